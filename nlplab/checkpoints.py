@@ -1,4 +1,4 @@
-"""The state of a training run on disk, so that `fit` can resume it."""
+"""The state of a training run: its best weights, and a file from which `fit` can resume it."""
 
 import hashlib
 from collections.abc import Iterable
@@ -17,6 +17,30 @@ from nlplab.stats import Estimate
 FORMAT = 1
 
 
+class BestWeights:
+    """A copy, on the CPU, of the weights that have scored highest so far."""
+
+    def __init__(self, objective: nn.Module) -> None:
+        self.objective = objective
+        self.state: dict[str, Any] = {}
+
+    def consider(self, evaluation: Any) -> None:
+        try:
+            score = float(evaluation.value if isinstance(evaluation, Estimate) else evaluation)
+        except (TypeError, ValueError) as error:
+            raise TypeError(
+                "With keep_best, evaluate() must return a number or an Estimate, "
+                f"not {evaluation!r:.60}."
+            ) from error
+        if score > self.state.get("score", float("-inf")):
+            weights = {k: w.to("cpu", copy=True) for k, w in self.objective.state_dict().items()}
+            self.state = {"score": score, "weights": weights}
+
+    def restore(self) -> None:
+        if self.state:
+            self.objective.load_state_dict(self.state["weights"])
+
+
 class Checkpoint:
     """One file that belongs to one run: the same objective, starting weights, rows and settings."""
 
@@ -25,11 +49,12 @@ class Checkpoint:
         folder: Path,
         objective: nn.Module,
         optimizer: torch.optim.Optimizer,
+        best: BestWeights,
         rows: Iterable[Any],
         settings: dict[str, Any],
     ) -> None:
         self.path = folder.expanduser() / "checkpoint.pt"
-        self.objective, self.optimizer = objective, optimizer
+        self.objective, self.optimizer, self.best = objective, optimizer, best
         self.run = settings | {
             "objective": _describe(objective),
             "rows": _digest(repr(row).encode() for row in rows),
@@ -51,6 +76,7 @@ class Checkpoint:
             )
         self.objective.load_state_dict(state["weights"])
         self.optimizer.load_state_dict(state["optimizer"])
+        self.best.state = state.get("best", {})
         return _decode(state["history"])
 
     def check(self, evaluation: Any) -> None:
@@ -63,6 +89,7 @@ class Checkpoint:
             "run": self.run,
             "weights": self.objective.state_dict(),
             "optimizer": self.optimizer.state_dict(),
+            "best": self.best.state,
             "history": _encode(history),
         }
         with storage.replacing_file(self.path) as draft:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from nlplab import runtime
-from nlplab.checkpoints import Checkpoint
+from nlplab.checkpoints import BestWeights, Checkpoint
 
 Row = dict[str, Any]
 
@@ -72,6 +72,7 @@ def fit(
     max_grad_norm: float = 1.0,
     evaluate: Callable[[], Any] | None = None,
     evaluate_every: int | None = None,
+    keep_best: bool = False,
     checkpoint: str | Path | None = None,
     checkpoint_every: int = 500,
     progress: bool = True,
@@ -80,18 +81,22 @@ def fit(
 
     The rate rises over the first `warmup` share of the steps, then follows `schedule` (linear,
     cosine or constant). `evaluate()` runs before the first step, every `evaluate_every` steps
-    and after the last. With a `checkpoint` folder, repeating the call resumes the run.
+    and after the last. With `keep_best`, training ends on the weights that it scored highest.
+    With a `checkpoint` folder, repeating the call resumes the run.
     """
     positive = {"steps": steps, "batch_size": batch_size, "lr": lr}
     positive |= {"max_grad_norm": max_grad_norm, "checkpoint_every": checkpoint_every}
     _check_settings(rows, positive, warmup, schedule)
     optimizer = _optimizer(objective, lr, lr if head_lr is None else head_lr, weight_decay)
-    history, saved = History(), None
+    if keep_best and evaluate is None:
+        raise ValueError("keep_best needs evaluate, a function that returns a validation score.")
+    history, saved, best = History(), None, BestWeights(objective)
     if checkpoint is not None:
         run: dict[str, Any] = {"steps": steps, "batch_size": batch_size, "lr": lr, "seed": seed}
         run |= {"head_lr": head_lr, "warmup": warmup, "schedule": schedule}
         run |= {"weight_decay": weight_decay, "max_grad_norm": max_grad_norm}
-        saved = Checkpoint(Path(checkpoint), objective, optimizer, rows, run)
+        run["keep_best"] = keep_best or None
+        saved = Checkpoint(Path(checkpoint), objective, optimizer, best, rows, run)
         history = History(**saved.resume())
 
     def evaluate_at(step: int) -> None:
@@ -102,6 +107,8 @@ def fit(
                 history.evaluations[step] = evaluate()
             if saved:
                 saved.check(history.evaluations[step])
+            if keep_best:
+                best.consider(history.evaluations[step])
 
     start, truncated = len(history.loss), 0
     hidden = {} if progress else {"disable": True}  # Left unset, TQDM_DISABLE can hide it too.
@@ -121,6 +128,7 @@ def fit(
             evaluate_at(step + 1)
             if saved and ((step + 1) % checkpoint_every == 0 or step + 1 == steps):
                 saved.save(vars(history))
+        best.restore()
     finally:
         bar.close()
         objective.eval()

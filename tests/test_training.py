@@ -164,3 +164,33 @@ def test_a_checkpoint_refuses_another_run(tmp_path):
 def test_bad_settings_are_named(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit(**{"objective": Line(), "rows": ROWS, "steps": 1} | change)
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_training_ends_on_the_best_weights_even_after_a_resume(tmp_path, interrupted):
+    seen, scores = [], [1.0, 2.0, 5.0, 3.0, 4.0]
+
+    def train(stop=None):
+        objective = Line()
+
+        def evaluate():
+            if len(seen) == stop:
+                raise KeyboardInterrupt
+            seen.append(weights(objective).clone())
+            return Estimate(scores[len(seen) - 1], 0.0, 9.0)
+
+        saving = {"checkpoint": tmp_path, "checkpoint_every": 1, "evaluate_every": 1}
+        fit(objective, ROWS, 4, lr=0.1, evaluate=evaluate, keep_best=True, **saving)
+        return weights(objective)
+
+    if interrupted:
+        with pytest.raises(KeyboardInterrupt):
+            train(stop=4)
+    assert train().equal(seen[2]) and not seen[2].equal(seen[4])
+
+
+def test_keeping_the_best_needs_a_score():
+    with pytest.raises(ValueError, match="keep_best needs evaluate"):
+        fit(Line(), ROWS, 1, keep_best=True)
+    with pytest.raises(TypeError, match="a number or an Estimate"):
+        fit(Line(), ROWS, 1, evaluate=lambda: {"score": 1}, keep_best=True)

@@ -4,7 +4,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from nlplab.models import Encoder, LanguageModel
+from nlplab.models import Encoder, LanguageModel, MaskedLanguageModel
 
 WORDS = ["the", "a", "cat", "dog", "bird", "sat", "ran", "sang", "on", "in", "mat", "park", "not"]
 TEXTS = [
@@ -51,6 +51,11 @@ def encoder_model(kind="bert", dropout=0.0):
 
 def encoder(kind="bert", dropout=0.0, **settings):
     return Encoder(encoder_model(kind, dropout), tokenizer=tokenizer("<s> $A </s>"), **settings)
+
+
+def masked_lm(kind="bert"):
+    model = transformers.AutoModelForMaskedLM.from_config(encoder_model(kind).config)
+    return MaskedLanguageModel(model, tokenizer=tokenizer("<s> $A </s>", mask_token="<unk>"))
 
 
 def language_model(kind="llama", seed=0):

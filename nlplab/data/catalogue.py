@@ -83,9 +83,13 @@ def _recorded(name: str, split: str) -> dict[str, Any] | None:
     return storage.read_json(Path(__file__).with_name("fingerprints.json")).get(f"{name}/{split}")
 
 
-def book_fingerprint(name: str, split: str) -> Fingerprint | None:
-    """The fingerprint of the rows behind the stored outputs; None for a split that has none."""
-    found = _recorded(name, split)
+def book_fingerprint(name: str, split: str, downloaded: bool = False) -> Fingerprint | None:
+    """The fingerprint of the rows behind the stored outputs; None for a split that has none.
+
+    The folder's `wiki` joins four sources. The chapters use the one that can be `downloaded`.
+    """
+    found = _recorded(name, split) or {}
+    found = found.get("downloaded", found) if downloaded else found
     return Fingerprint(found["rows"], found["sha256"]) if found else None
 
 

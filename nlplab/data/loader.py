@@ -32,7 +32,7 @@ def load(name: str, split: str, *, whole: bool = False) -> Any:
         return as_dataset(_read_lines(path), columns, str(path))
     if name not in sources.SOURCES:
         raise DownloadError(f"nlplab cannot download {name}. Set NLPLAB_DATA to a folder with it.")
-    source, book = sources.SOURCES[name], catalogue.book_fingerprint(name, split)
+    source, book = sources.SOURCES[name], catalogue.book_fingerprint(name, split, downloaded=True)
     try:
         raw = source.fetch(split)
     except (ValueError, ImportError):
@@ -48,7 +48,8 @@ def load(name: str, split: str, *, whole: bool = False) -> Any:
 
 def matches_book(rows: Rows, name: str, split: str) -> bool:
     """Whether these are the very rows behind the book's stored outputs."""
-    return catalogue.fingerprint(rows) == catalogue.book_fingerprint(name, split)
+    copies = [catalogue.book_fingerprint(name, split, downloaded) for downloaded in (False, True)]
+    return catalogue.fingerprint(rows) in copies
 
 
 def _read_lines(path: Path) -> Iterator[tuple[int, Any]]:

@@ -13,6 +13,7 @@ from nlplab.data.rows import as_dataset
 _FILES = {
     **dict.fromkeys(("sts12", "sts13", "sts14", "sts15", "sts16", "stsb", "sickr"), "sts"),
     **dict.fromkeys(("snli", "mnli", "nli-wiki"), "nli"),
+    "wiki": "text",
     "sst2": "sentiment",
     "hh-helpful": "preference",
 }

@@ -75,6 +75,11 @@ def _with_consensus(rows: Iterable[Row]) -> Iterator[Row]:
     return (row for row in rows if row["label"] != -1)
 
 
+def _distinct_lines(rows: Iterable[Row]) -> Iterator[Row]:
+    texts = dict.fromkeys(row["text"].strip() for row in rows)
+    return ({"text": text, "source": "wiki1m"} for text in texts if text)
+
+
 def _dialogues(rows: Iterable[Row]) -> Iterator[Row]:
     """Two whole transcripts become the shared prompt and the two last replies."""
     turn = "\n\nAssistant:"
@@ -112,6 +117,10 @@ SOURCES = {
     ),
     "snli": Source(_hub("stanfordnlp/snli"), _with_consensus),
     "mnli": Source(_hub("nyu-mll/multi_nli"), _with_consensus),
+    "wiki": Source(
+        _hub("princeton-nlp/datasets-for-simcse", data_files="wiki1m_for_simcse.txt"),
+        _distinct_lines,
+    ),
     "sst2": Source(_hub("SetFit/sst2"), iter),
     "hh-helpful": Source(_hub("Anthropic/hh-rlhf", data_dir="helpful-base"), _dialogues),
     "gsm8k": Source(_hub("openai/gsm8k", name="main"), iter),

@@ -1,5 +1,6 @@
 """Losses as pure functions of tensors. Each returns one value per example."""
 
+from nlplab.losses.contrastive import contrastive_loss, false_negatives, replaced_token_loss
 from nlplab.losses.policy_gradient import (
     clipped_policy_loss,
     clipped_value_loss,
@@ -34,9 +35,11 @@ __all__ = [
     "bradley_terry_loss",
     "clipped_policy_loss",
     "clipped_value_loss",
+    "contrastive_loss",
     "cosine_regression_loss",
     "cpo_loss",
     "dpo_loss",
+    "false_negatives",
     "gae",
     "group_advantages",
     "ipo_loss",
@@ -46,6 +49,7 @@ __all__ = [
     "orpo_loss",
     "pair_features",
     "rdpo_loss",
+    "replaced_token_loss",
     "rrhf_loss",
     "simpo_loss",
     "slic_loss",

@@ -3,6 +3,7 @@
 from nlplab.models.completions import Completions, Policy
 from nlplab.models.encoder import Encoder
 from nlplab.models.language_model import LanguageModel
+from nlplab.models.masked_lm import MaskedLanguageModel
 from nlplab.models.pooling import POOLINGS
 
-__all__ = ["POOLINGS", "Completions", "Encoder", "LanguageModel", "Policy"]
+__all__ = ["POOLINGS", "Completions", "Encoder", "LanguageModel", "MaskedLanguageModel", "Policy"]

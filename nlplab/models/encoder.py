@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel
 
 from nlplab import runtime, storage
@@ -81,13 +82,17 @@ class Encoder(nn.Module):
     def device(self) -> torch.device:
         return self.model.device
 
-    def tokenize(self, texts: Iterable[str]) -> Tokens:
-        """`input_ids` and `attention_mask`, [batch, tokens]. Cut texts add to `self.truncated`."""
-        ids, cut = self._token_ids(batching.as_texts(texts))
-        self.truncated += len(cut)
+    def tokenize(self, texts: Iterable[str], max_length: int | None = None) -> Tokens:
+        """`input_ids` and `attention_mask`, [batch, tokens].
+
+        Texts that are cut add to `self.truncated`, unless `max_length` asked for the cut.
+        """
+        limit = self.max_length if max_length is None else self._length_limit(max_length, None)
+        ids, cut = self._token_ids(batching.as_texts(texts), limit)
+        self.truncated += len(cut) if max_length is None else 0
         return self._pad(ids)
 
-    def _token_ids(self, texts: list[str]) -> tuple[list[list[int]], list[str]]:
+    def _token_ids(self, texts: list[str], max_length: int) -> tuple[list[list[int]], list[str]]:
         """Each text's ids, and the texts that were cut."""
         if not texts:
             raise ValueError("There are no texts to tokenise.")
@@ -96,10 +101,10 @@ class Encoder(nn.Module):
             extras = {"return_attention_mask": False, "return_token_type_ids": False}
             return self.tokenizer(some, truncation=True, max_length=limit, **extras)["input_ids"]
 
-        ids = up_to(self.max_length + 1, texts)
-        over = [i for i, sequence in enumerate(ids) if len(sequence) > self.max_length]
+        ids = up_to(max_length + 1, texts)
+        over = [i for i, sequence in enumerate(ids) if len(sequence) > max_length]
         cut = [texts[i] for i in over]
-        for i, sequence in zip(over, up_to(self.max_length, cut) if cut else [], strict=True):
+        for i, sequence in zip(over, up_to(max_length, cut) if cut else [], strict=True):
             ids[i] = sequence
         if not all(ids):
             raise ValueError(f"This model has no tokens for the text {texts[ids.index([])]!r}.")
@@ -110,8 +115,17 @@ class Encoder(nn.Module):
         padded, mask = batching.pad(ids, self.tokenizer.pad_token_id or 0)
         return {"input_ids": padded.to(self.device), "attention_mask": mask.long().to(self.device)}
 
-    def forward(self, tokens: Tokens, pooling: str | Pooling | None = None) -> Tensor:
-        """Differentiable float32 vectors for `tokenize`'s output. Shape: [batch, d]."""
+    def forward(
+        self, tokens: Tokens, pooling: str | Pooling | None = None, chunk_size: int | None = None
+    ) -> Tensor:
+        """Differentiable float32 vectors for `tokenize`'s output. Shape: [batch, d].
+
+        With `chunk_size`, the backward pass runs that many texts again at a time, with the same
+        dropout, so that a large batch needs no more memory than one chunk.
+        """
+        if chunk_size is not None and len(tokens["input_ids"]) > chunk_size:
+            pieces = zip(*(values.split(chunk_size) for values in tokens.values()), strict=True)
+            return torch.cat([self._recomputed(list(tokens), piece, pooling) for piece in pieces])
         pooling = pooling or self.pooling
         layers = self._layers(tokens, all_layers=pooling not in ("cls", "mean", "max"))
         pool = pooling if callable(pooling) else _pooling_named(pooling)
@@ -119,11 +133,26 @@ class Encoder(nn.Module):
             vectors = pool(layers, tokens["attention_mask"].bool())
         return nn.functional.normalize(vectors, dim=-1) if self.normalize else vectors
 
-    def _layers(self, tokens: Tokens, all_layers: bool) -> Sequence[Tensor]:
+    def _recomputed(self, names: list[str], values: Sequence[Tensor], pooling: Any) -> Tensor:
+        def vectors(*tensors: Tensor) -> Tensor:
+            return self(dict(zip(names, tensors, strict=True)), pooling)
+
+        # As arguments, the tensors tell `checkpoint` which device's random state to restore.
+        return checkpoint(vectors, *values, use_reentrant=False)
+
+    def token_states(self, tokens: Tokens, first: Tensor | None = None) -> Tensor:
+        """The last layer, [batch, tokens, d]. `first`, [batch, d], replaces [CLS]'s embedding."""
+        return self._layers(tokens, all_layers=False, first=first)[-1]
+
+    def _layers(
+        self, tokens: Tokens, all_layers: bool, first: Tensor | None = None
+    ) -> Sequence[Tensor]:
         with runtime.autocast(self.device):
             if packing.applies(self.model):
-                return packing.hidden_states(self.model, tokens, all_layers)
-            output = self.model(**tokens, output_hidden_states=all_layers)
+                return packing.hidden_states(self.model, tokens, all_layers, first)
+            texts, width = tokens["input_ids"].shape
+            with packing.starting_with(self.model, first, range(0, texts * width, width)):
+                output = self.model(**tokens, output_hidden_states=all_layers)
         layers = output.hidden_states if all_layers else [output.last_hidden_state]
         return [layer.float() for layer in layers]
 
@@ -142,7 +171,7 @@ class Encoder(nn.Module):
         with batching.inference(self):
             for start in range(0, len(distinct), TEXTS_PER_CHUNK):
                 chunk = distinct[start : start + TEXTS_PER_CHUNK]
-                ids, cut = self._token_ids(chunk)
+                ids, cut = self._token_ids(chunk, self.max_length)
                 truncated += sum(copies[text] for text in cut)
                 for batch in batching.by_length([len(sequence) for sequence in ids], budget):
                     vectors = self(self._pad([ids[i] for i in batch]), pooling)

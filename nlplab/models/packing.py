@@ -5,6 +5,7 @@ where the texts end, and `transformers` lets us supply that one function.
 """
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -81,7 +82,21 @@ class _PaddedLayers(Sequence[Tensor]):
         return padded.index_copy_(0, self.places, vectors).unflatten(0, self.shape)
 
 
-def hidden_states(model: Any, tokens: dict[str, Tensor], all_layers: bool) -> Sequence[Tensor]:
+def starting_with(model: Any, first: Tensor | None, starts: Any) -> AbstractContextManager[Any]:
+    """Inside the block, `first[i]` overwrites the embedding of token number `starts[i]`."""
+    if first is None:
+        return nullcontext()
+
+    def overwrite(_module: nn.Module, _inputs: Any, embedded: Tensor) -> Tensor:
+        places = torch.as_tensor(starts, device=embedded.device)
+        return embedded.flatten(0, 1).index_copy(0, places, first.to(embedded)).view_as(embedded)
+
+    return model.embeddings.register_forward_hook(overwrite)
+
+
+def hidden_states(
+    model: Any, tokens: dict[str, Tensor], all_layers: bool, first: Tensor | None = None
+) -> Sequence[Tensor]:
     """The layers of `model(**tokens)` at real tokens, and zeros at padding."""
     mask = tokens["attention_mask"].bool()
     lengths, order = mask.sum(dim=1).sort(stable=True)
@@ -90,13 +105,14 @@ def hidden_states(model: Any, tokens: dict[str, Tensor], all_layers: bool) -> Se
     inputs = {name: x.flatten()[places][None] for name, x in tokens.items()}
     del inputs["attention_mask"]
     first_position = model.config.pad_token_id + 1 if "roberta" in model.config.model_type else 0
-    output = model(
-        **inputs,
-        position_ids=(places % mask.size(1) + first_position)[None],
-        # A ready-made mask stops `transformers` from building one of tokens × tokens.
-        attention_mask=torch.ones(1, 1, 1, 1, dtype=torch.bool),
-        runs=list(zip(run_texts.tolist(), run_lengths.tolist(), strict=True)),
-        output_hidden_states=all_layers,
-    )
+    with starting_with(model, first, (lengths.cumsum(dim=0) - lengths)[order.argsort()]):
+        output = model(
+            **inputs,
+            position_ids=(places % mask.size(1) + first_position)[None],
+            # A ready-made mask stops `transformers` from building one of tokens × tokens.
+            attention_mask=torch.ones(1, 1, 1, 1, dtype=torch.bool),
+            runs=list(zip(run_texts.tolist(), run_lengths.tolist(), strict=True)),
+            output_hidden_states=all_layers,
+        )
     layers = output.hidden_states if all_layers else [output.last_hidden_state]
     return _PaddedLayers(layers, places, mask.shape)

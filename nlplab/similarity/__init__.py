@@ -1,9 +1,18 @@
 """Sentence similarity: how to measure it, why raw BERT lacks it, and how to train for it."""
 
 from nlplab.similarity.correlation import pearson, ranks, spearman
-from nlplab.similarity.geometry import Flow, Whitening, mean_cosine, variance_shares
+from nlplab.similarity.diffcse import DiffCSE
+from nlplab.similarity.geometry import (
+    Flow,
+    Whitening,
+    alignment,
+    mean_cosine,
+    uniformity,
+    variance_shares,
+)
 from nlplab.similarity.lexical import tfidf_cosines, word_overlaps, words
 from nlplab.similarity.sbert import SBERTRegression, SBERTSoftmax, SBERTTriplet, nli_triplets
+from nlplab.similarity.simcse import SimCSE
 from nlplab.similarity.sts import (
     STS_SETS,
     VectorTable,
@@ -16,12 +25,15 @@ from nlplab.similarity.sts import (
 
 __all__ = [
     "STS_SETS",
+    "DiffCSE",
     "Flow",
     "SBERTRegression",
     "SBERTSoftmax",
     "SBERTTriplet",
+    "SimCSE",
     "VectorTable",
     "Whitening",
+    "alignment",
     "compare_sts",
     "cosines",
     "evaluate_sts",
@@ -33,6 +45,7 @@ __all__ = [
     "spearman",
     "sts_score",
     "tfidf_cosines",
+    "uniformity",
     "variance_shares",
     "word_overlaps",
     "words",

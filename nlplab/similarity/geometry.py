@@ -1,5 +1,6 @@
 """The shape of a cloud of vectors [n, d], and two maps that make it round."""
 
+import math
 from collections.abc import Iterator
 
 import torch
@@ -28,6 +29,21 @@ def variance_shares(vectors: Tensor) -> Tensor:
     _check_cloud(vectors)
     variances = torch.linalg.svdvals(vectors - vectors.mean(dim=0)).square()
     return variances / variances.sum()
+
+
+def alignment(u: Tensor, v: Tensor) -> float:
+    """The mean squared distance between the unit vectors of each positive pair. Lower is closer."""
+    if u.ndim != 2 or u.shape != v.shape or len(u) == 0:
+        raise ValueError(f"Expected two [n, d] alike, but got {list(u.shape)}, {list(v.shape)}.")
+    return float((2 - 2 * torch.cosine_similarity(u, v, dim=-1)).mean())
+
+
+def uniformity(vectors: Tensor) -> float:
+    """log mean exp(−2‖x − y‖²) over pairs of different rows, made unit. Lower is more spread."""
+    _check_cloud(vectors)
+    unit, n = torch.nn.functional.normalize(vectors.double(), dim=-1), len(vectors)
+    total = sum(float((4 * (block @ unit.T - 1)).exp().sum()) for block in unit.split(256))
+    return math.log((total - n) / (n * (n - 1)))  # Each row's pairing with itself added 1.
 
 
 class Whitening:

@@ -120,3 +120,10 @@ def test_a_file_is_fetched_over_http(tmp_path, monkeypatch):
         assert data.load("sickr", "validation")["sentence2"][:] == ["A bird"]
         with pytest.raises(data.DownloadError, match="set NLPLAB_DATA"):
             data.load("sickr", "test")
+
+
+def test_wikipedia_lines_are_distinct_and_stop_where_the_books_do(hub):
+    hub([{"text": text} for text in ["A", "", "A", *map(str, range(12_000))]])
+    rows = data.load("wiki", "train")
+    assert len(rows) == 11_548 and rows[1] == {"text": "0", "source": "wiki1m"}
+    assert len(data.load("wiki", "train", whole=True)) == 12_001

@@ -149,3 +149,17 @@ def test_bad_input_is_named(tmp_path):
 def test_cuda_agrees_with_the_cpu():
     expected = tiny.encoder().encode(TEXTS)
     torch.testing.assert_close(tiny.encoder().cuda().encode(TEXTS), expected, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta", "mpnet"])
+def test_a_vector_takes_the_place_of_the_first_embedding(kind):
+    encoder, plain = tiny.encoder(kind), tiny.encoder_model(kind)
+    tokens, first = encoder.tokenize(TEXTS), torch.nn.Linear(16, len(TEXTS))
+    plain.embeddings.register_forward_hook(
+        lambda _, __, embedded: torch.cat([first.weight[:, None], embedded[:, 1:]], dim=1)
+    )
+    real = tokens["attention_mask"].bool()
+    ours = encoder.token_states(tokens, first.weight)[real]
+    theirs = plain(**tokens).last_hidden_state[real]
+    tiny.assert_same_loss(ours.sin().sum(), first, theirs.sin().sum(), first)
+    assert not torch.allclose(encoder.token_states(tokens)[real], ours, atol=1e-2)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from sklearn.decomposition import PCA
 
-from nlplab.similarity import Flow, Whitening, mean_cosine, variance_shares
+from nlplab.similarity import Flow, Whitening, alignment, mean_cosine, uniformity, variance_shares
 from nlplab.training import fit
 
 
@@ -48,3 +48,12 @@ def test_a_trained_flow_decorrelates(cloud):
     flow = Flow(cloud)
     fit(flow, [{"vector": x} for x in cloud], steps=150, batch_size=100, lr=5e-3)
     assert off_identity(flow.to_gaussian(cloud)) < off_identity(cloud) / 3
+
+
+def test_alignment_and_uniformity_match_their_definitions():
+    u, v = torch.randn(2, 300, 5, generator=torch.manual_seed(0)) + 1
+    x, y = (w / w.norm(dim=1, keepdim=True) for w in (u, v))
+    assert alignment(u, v) == pytest.approx((x - y).square().sum(dim=1).mean().item(), rel=1e-5)
+    expected = torch.pdist(x).square().mul(-2).exp().mean().log().item()
+    assert uniformity(u) == pytest.approx(expected, rel=1e-5)
+    assert uniformity(torch.tensor([[1.0, 0], [-3.0, 0]])) == pytest.approx(-8)
