@@ -7,7 +7,9 @@ from contextlib import contextmanager
 
 import torch
 
-PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+_scalers: list[torch.amp.GradScaler] = []  # One for each training run that is under way.
 
 
 def device() -> torch.device:
@@ -32,22 +34,42 @@ def has_bfloat16(on: torch.device) -> bool:
 
 
 def precision(on: torch.device | None = None) -> torch.dtype:
-    """`NLPLAB_PRECISION` if it is set; otherwise bfloat16 where the hardware has it."""
+    """`NLPLAB_PRECISION` if it is set; otherwise bfloat16 where the hardware has it.
+
+    An NVIDIA GPU without it, such as a T4, gets float16, and everything else float32.
+    """
     if name := os.environ.get("NLPLAB_PRECISION"):
         if name.lower() not in PRECISIONS:
             raise ValueError(f"NLPLAB_PRECISION={name} is not one of: {', '.join(PRECISIONS)}.")
         return PRECISIONS[name.lower()]
-    return torch.bfloat16 if has_bfloat16(on or device()) else torch.float32
+    on = on or device()
+    if has_bfloat16(on):
+        return torch.bfloat16
+    return torch.float16 if on.type == "cuda" else torch.float32
 
 
 @contextmanager
 def autocast(on: torch.device) -> Iterator[None]:
     """Run matrix products at the chosen precision. Weights stay float32."""
-    if precision(on) == torch.float32:
+    dtype = precision(on)
+    # Small gradients vanish in float16, so a loop that does not scale its loss gets float32.
+    unscaled = dtype == torch.float16 and torch.is_grad_enabled() and not _scalers
+    if dtype == torch.float32 or unscaled:
         yield
     else:
-        with torch.autocast(on.type, dtype=precision(on)):
+        with torch.autocast(on.type, dtype=dtype):
             yield
+
+
+@contextmanager
+def loss_scaling(on: torch.device) -> Iterator[torch.amp.GradScaler]:
+    """A scaler, which does nothing unless the precision is float16. It lets `autocast` train so."""
+    # PyTorch starts 64 times higher, and would skip the first steps of a short run.
+    _scalers.append(torch.amp.GradScaler(on.type, 1024, enabled=precision(on) == torch.float16))
+    try:
+        yield _scalers[-1]
+    finally:
+        _scalers.pop()
 
 
 @contextmanager

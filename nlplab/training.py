@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from nlplab import runtime
+from nlplab import graphs, runtime
 from nlplab.checkpoints import BestWeights, Checkpoint
 
 Row = dict[str, Any]
@@ -112,8 +113,12 @@ def fit(
 
     start, truncated = len(history.loss), 0
     hidden = {} if progress else {"disable": True}  # Left unset, TQDM_DISABLE can hide it too.
-    bar = tqdm(range(start, steps), total=steps, initial=start, leave=False, **hidden)
-    try:
+    with (
+        tqdm(range(start, steps), total=steps, initial=start, leave=False, **hidden) as bar,
+        runtime.loss_scaling(next(objective.parameters()).device) as scaler,
+        _left_at_rest(objective),
+    ):
+        update = _Updater(objective, optimizer, scaler, max_grad_norm)
         evaluate_at(start)
         for step in bar:
             for group in optimizer.param_groups:
@@ -122,20 +127,25 @@ def fit(
             truncated -= _truncated(objective)
             # A seed for each step lets a resumed run continue exactly.
             with runtime.seeded(int(np.random.SeedSequence([seed, step]).generate_state(1)[0])):
-                history.add_step(_train_on(drawn, objective, optimizer, max_grad_norm, step + 1))
+                history.add_step(update(drawn, step + 1))
             truncated += _truncated(objective)
             bar.set_postfix(loss=f"{history.loss[-1]:.3f}", refresh=False)
             evaluate_at(step + 1)
             if saved and ((step + 1) % checkpoint_every == 0 or step + 1 == steps):
                 saved.save(vars(history))
         best.restore()
-    finally:
-        bar.close()
-        objective.eval()
-        objective.zero_grad()
     if truncated:
         warnings.warn(f"Training cut {truncated} inputs to the model's max_length.", stacklevel=2)
     return history
+
+
+@contextmanager
+def _left_at_rest(objective: nn.Module) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        objective.eval()
+        objective.zero_grad()
 
 
 def _check_settings(
@@ -166,8 +176,8 @@ def _optimizer(
     if not groups:
         raise ValueError("Nothing to train: no parameter of the objective requires gradients.")
     settings = [{"params": w, "peak_lr": r, "weight_decay": d} for (r, d), w in groups.items()]
-    on_cpu = next(objective.parameters()).is_cpu  # Elsewhere, PyTorch's own choice is fast.
-    return torch.optim.AdamW(settings, fused=on_cpu or None)
+    fused = next(objective.parameters()).device.type in ("cpu", "cuda")
+    return torch.optim.AdamW(settings, fused=fused or None)
 
 
 def _rate_share(step: int, steps: int, warmup: float, schedule: str) -> float:
@@ -192,37 +202,53 @@ def _truncated(objective: nn.Module) -> int:
     return sum(getattr(model, "truncated", 0) for model in objective.children())
 
 
-@torch.enable_grad()
-def _train_on(
-    rows: list[Row],
-    objective: Objective,
-    optimizer: torch.optim.Optimizer,
-    max_grad_norm: float,
-    step: int,
-) -> list[dict[str, float]]:
-    objective.train(getattr(objective, "uses_dropout", True))
-    for part in objective.children():
-        trainable = [weight.requires_grad for weight in part.parameters()]
-        if trainable and not any(trainable):
+@dataclass
+class _Updater:
+    """Takes one step. What it derives from the objective's structure is found only once."""
+
+    objective: Objective
+    optimizer: torch.optim.Optimizer
+    scaler: torch.amp.GradScaler
+    max_grad_norm: float
+
+    def __post_init__(self) -> None:
+        self.weights = [w for group in self.optimizer.param_groups for w in group["params"]]
+        parts = {p: [w.requires_grad for w in p.parameters()] for p in self.objective.children()}
+        self.frozen = [part for part, trained in parts.items() if trained and not any(trained)]
+        self.session = graphs.Session()
+
+    @torch.enable_grad()
+    def __call__(self, rows: list[Row], step: int) -> list[dict[str, float]]:
+        self.objective.train(getattr(self.objective, "uses_dropout", True))
+        for part in self.frozen:
             part.eval()
 
-    @torch.no_grad()
-    def batches() -> Iterator[Any]:
-        yield from objective.batches(rows)
+        @torch.no_grad()
+        def batches() -> Iterator[Any]:
+            yield from self.objective.batches(rows)
 
-    updates = []
-    for batch in batches():
-        values = {name: value.float().mean() for name, value in objective(batch).items()}
-        optimizer.zero_grad()
-        values["loss"].backward()
-        norm = nn.utils.clip_grad_norm_(objective.parameters(), max_grad_norm)
-        if not (values["loss"].isfinite() and norm.isfinite()):
+        with graphs.using(self.session):
+            updates = [self._update(batch, step) for batch in batches()]
+        if not updates:
+            name = type(self.objective).__name__
+            raise ValueError(f"At step {step}, {name}.batches yielded nothing.")
+        return updates
+
+    def _update(self, batch: Any, step: int) -> dict[str, float]:
+        self.optimizer.zero_grad()
+        values = {name: value.float().mean() for name, value in self.objective(batch).items()}
+        self.scaler.scale(values["loss"]).backward()
+        self.scaler.unscale_(self.optimizer)
+        norm = nn.utils.clip_grad_norm_(self.weights, self.max_grad_norm).item()
+        numbers = {name: value.item() for name, value in values.items()}
+        # If the scale alone made a gradient overflow, the scaler skips the update and lowers it.
+        if not math.isfinite(numbers["loss"]) or not (
+            math.isfinite(norm) or self.scaler.get_scale() > 1
+        ):
             raise FloatingPointError(
-                f"At step {step} the loss is {values['loss'].item()} and its gradient's norm is "
-                f"{norm.item()}. The weights were not updated. Check the rows, or lower lr."
+                f"At step {step} the loss is {numbers['loss']} and its gradient's norm is "
+                f"{norm}. The weights were not updated. Check the rows, or lower lr."
             )
-        optimizer.step()
-        updates.append({name: value.item() for name, value in values.items()})
-    if not updates:
-        raise ValueError(f"At step {step}, {type(objective).__name__}.batches yielded nothing.")
-    return updates
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        return numbers

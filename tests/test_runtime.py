@@ -29,6 +29,7 @@ def test_bfloat16_only_where_the_hardware_has_it(monkeypatch, native):
     )
     for name in ("cpu", "cuda"):
         assert (runtime.precision(torch.device(name)) == torch.bfloat16) == native
+    assert (runtime.precision(torch.device("cuda")) == torch.float16) != native
     assert runtime.precision(torch.device("mps")) == torch.float32
     monkeypatch.setenv("NLPLAB_PRECISION", "float32")
     assert runtime.precision() == torch.float32
@@ -39,6 +40,20 @@ def test_a_wrong_setting_is_named(monkeypatch, variable):
     monkeypatch.setenv(variable, "abacus")
     with pytest.raises(ValueError, match=f"{variable}=abacus"):
         runtime.describe()
+
+
+def test_float16_trains_only_where_the_loss_is_scaled(monkeypatch):
+    monkeypatch.setenv("NLPLAB_PRECISION", "float16")
+    layer, cpu = torch.nn.Linear(2, 2), torch.device("cpu")
+
+    def dtype():
+        with runtime.autocast(cpu):
+            return layer(torch.ones(2)).dtype
+
+    with runtime.loss_scaling(cpu) as scaler:
+        assert dtype() == torch.float16 and scaler.get_scale() > 1
+    assert dtype() == torch.float32
+    assert torch.no_grad()(dtype)() == torch.float16
 
 
 def test_seeded_repeats_and_leaves_the_outer_stream_alone():

@@ -4,6 +4,7 @@ import torch
 import transformers
 from torch import nn
 
+from nlplab import runtime
 from nlplab.stats import Estimate
 from nlplab.training import Objective, fit
 
@@ -194,3 +195,18 @@ def test_keeping_the_best_needs_a_score():
         fit(Line(), ROWS, 1, keep_best=True)
     with pytest.raises(TypeError, match="a number or an Estimate"):
         fit(Line(), ROWS, 1, evaluate=lambda: {"score": 1}, keep_best=True)
+
+
+@pytest.mark.parametrize("size", [1e-8, 1e3])
+def test_float16_neither_loses_a_small_gradient_nor_applies_an_overflow(monkeypatch, size):
+    class Scaled(Line):
+        def forward(self, batch):
+            with runtime.autocast(batch.device):
+                output = self.head(torch.ones(4))
+            assert output.dtype == torch.float16
+            return {"loss": size * output.float()}
+
+    monkeypatch.setenv("NLPLAB_PRECISION", "float16")
+    history = fit(Scaled(), ROWS, steps=12, lr=0.1)
+    assert history.loss[-1] / size < history.loss[0] / size - 0.2
+    assert (history.loss[1] == history.loss[0]) == (size > 1)

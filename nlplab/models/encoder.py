@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel
 
-from nlplab import runtime, storage
+from nlplab import graphs, runtime, storage
 from nlplab.models import batching, loading, packing, sentence_format
 from nlplab.models.pooling import POOLINGS, Pooling
 
@@ -135,7 +135,8 @@ class Encoder(nn.Module):
 
     def _recomputed(self, names: list[str], values: Sequence[Tensor], pooling: Any) -> Tensor:
         def vectors(*tensors: Tensor) -> Tensor:
-            return self(dict(zip(names, tensors, strict=True)), pooling)
+            with graphs.using(None):
+                return self(dict(zip(names, tensors, strict=True)), pooling)
 
         # As arguments, the tensors tell `checkpoint` which device's random state to restore.
         return checkpoint(vectors, *values, use_reentrant=False)
@@ -151,10 +152,22 @@ class Encoder(nn.Module):
             if packing.applies(self.model):
                 return packing.hidden_states(self.model, tokens, all_layers, first)
             texts, width = tokens["input_ids"].shape
+            plain = not all_layers and first is None and len(tokens) == 2
+            if plain and packing.enabled(self.model):
+                return [self._last_layer(tokens["input_ids"], tokens["attention_mask"]).float()]
             with packing.starting_with(self.model, first, range(0, texts * width, width)):
                 output = self.model(**tokens, output_hidden_states=all_layers)
         layers = output.hidden_states if all_layers else [output.last_hidden_state]
         return [layer.float() for layer in layers]
+
+    def _last_layer(self, ids: Tensor, mask: Tensor) -> Tensor:
+        texts, width = ids.shape
+        rounded = max(width, min(graphs.bucket(width), self.max_length))
+        if not graphs.worthwhile(self.model, texts * rounded):
+            return _last_layer(self.model, ids, mask)
+        ids = nn.functional.pad(ids, (0, rounded - width), value=self.tokenizer.pad_token_id or 0)
+        mask = nn.functional.pad(mask, (0, rounded - width))
+        return graphs.call(_last_layer, self.model, ids, mask)[:, :width]
 
     def encode(self, texts: Iterable[str], pooling: str | Pooling | None = None) -> Tensor:
         """Float32 vectors on the CPU, in the order given, without dropout. Shape: [n, d].
@@ -200,6 +213,11 @@ class Encoder(nn.Module):
             sentence_format.write_settings(
                 draft, self.model.config, self.pooling, self.normalize, self.max_length
             )
+
+
+def _last_layer(model: Any, ids: Tensor, mask: Tensor) -> Tensor:
+    # Given a 2-D mask, `transformers` would wait for the GPU to learn whether it is all true.
+    return model(input_ids=ids, attention_mask=mask.bool()[:, None, None]).last_hidden_state
 
 
 def _pooling_named(name: str) -> Pooling:

@@ -65,6 +65,17 @@ class LanguageModel(Policy):
         tokens = [self.tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])]
         return [token for token in tokens if token is not None]
 
+    @contextmanager
+    def _precision(self) -> Iterator[None]:
+        # T5's activations pass the largest number that float16 can hold.
+        narrow = runtime.precision(self.device) == torch.float16
+        if narrow and self.model.config.is_encoder_decoder:
+            with torch.autocast(self.device.type, enabled=False):
+                yield
+        else:
+            with runtime.autocast(self.device), _float32_logits(self.model):
+                yield
+
     def _prompt_ids(self, prompts: Sequence[Prompt]) -> list[Ids]:
         if isinstance(prompts, str):
             raise TypeError("prompts must be a list. Put a single one in a list: [prompt].")
@@ -142,7 +153,7 @@ class LanguageModel(Policy):
         whole = self._prompt_ids(prompts)
         kept = [self._make_room(prompt, max_new_tokens) for prompt in whole]
         self.truncated += sum(a != b for a, b in zip(whole, kept, strict=True))
-        with batching.inference(self), _float32_logits(self.model):
+        with batching.inference(self), self._precision():
             responses = sampling.sample(
                 self.model, kept, group_size, max_new_tokens, temperature, self.end_tokens
             )
@@ -160,7 +171,7 @@ class LanguageModel(Policy):
         """Each response token's log-probability and state, as in `Policy.read`."""
         states = [torch.zeros(0, self.dimension, device=self.device)]
         log_probs = [torch.zeros(0, device=self.device)]
-        with runtime.autocast(self.device), _float32_logits(self.model):
+        with self._precision():
             for logits, state, targets in scoring.passes(self.model, completions, predict):
                 states.append(state.float())
                 if predict and logits is not None:

@@ -60,9 +60,13 @@ def enable(model: Any) -> None:
         model.set_attn_implementation(PACKED)
 
 
+def enabled(model: Any) -> bool:
+    return model.config._attn_implementation == PACKED
+
+
 def applies(model: Any) -> bool:
     # A GPU pays for each of the many small attention calls, and little for padding.
-    return model.config._attn_implementation == PACKED and model.device.type == "cpu"
+    return enabled(model) and model.device.type == "cpu"
 
 
 class _PaddedLayers(Sequence[Tensor]):

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from transformers import DynamicCache, GenerationConfig, GPT2LMHeadModel
 
+from nlplab import graphs
 from nlplab.models import scoring
 from nlplab.models.batching import by_length, pad
 from nlplab.models.completions import Ids
@@ -14,6 +15,8 @@ from nlplab.models.completions import Ids
 # Bounds both the key-value cache and the logits of one decoding step.
 TOKENS_PER_BATCH = 16_384
 SEQUENCES_PER_BATCH = 256
+# Recording a graph costs a few steps, so fewer new tokens than this would not repay it.
+SHORTEST_REPLAYED = 8
 # `transformers` renamed this argument within the versions that we support.
 _TAKES_CACHE = "cache" in inspect.signature(GPT2LMHeadModel.forward).parameters
 _CACHE = "cache" if _TAKES_CACHE else "past_key_values"
@@ -23,14 +26,18 @@ def sample(
     model: Any, prompts: list[Ids], group_size: int, limit: int, temperature: float, ends: list[int]
 ) -> list[list[Ids]]:
     """For each prompt, `group_size` responses of at most `limit` tokens."""
-    decode = _decode if scoring.has_fast_paths(model) else _generate
     floor = TOKENS_PER_BATCH // SEQUENCES_PER_BATCH
     sizes = [group_size * max(floor, len(prompt) + limit) for prompt in prompts]
     groups: list[list[Ids]] = [[] for _ in prompts]
-    for batch in by_length(sizes, TOKENS_PER_BATCH):
-        drawn = decode(model, [prompts[i] for i in batch], group_size, limit, temperature, ends)
-        for place, i in enumerate(batch):
-            groups[i] = drawn[place * group_size : (place + 1) * group_size]
+    with graphs.using(graphs.current() or graphs.Session()):
+        decode = _generate
+        if scoring.has_fast_paths(model):
+            replayed = limit >= SHORTEST_REPLAYED and graphs.worthwhile(model, 1)
+            decode = _decode_in_place if replayed else _decode_shrinking
+        for batch in by_length(sizes, TOKENS_PER_BATCH):
+            drawn = decode(model, [prompts[i] for i in batch], group_size, limit, temperature, ends)
+            for place, i in enumerate(batch):
+                groups[i] = drawn[place * group_size : (place + 1) * group_size]
     return groups
 
 
@@ -49,20 +56,28 @@ def choose(logits: Tensor, temperature: float) -> Tensor:
     return torch.searchsorted(cumulative, point).squeeze(-1)
 
 
-def _decode(
+def _next_logits(model: Any, ids: Tensor, mask: Tensor, positions: Tensor, cache: Any) -> Tensor:
+    inputs = {"input_ids": ids, "attention_mask": mask, "position_ids": positions, _CACHE: cache}
+    return model(**inputs, use_cache=True, logits_to_keep=1).logits[:, -1]
+
+
+def _positions(mask: Tensor) -> Tensor:
+    return (mask.cumsum(dim=1) - 1).clamp(min=0)
+
+
+def _up_to_the_end(responses: list[Ids], ends: list[int]) -> list[Ids]:
+    stops = [next((i for i, t in enumerate(r) if t in ends), len(r)) for r in responses]
+    return [response[: stop + 1] for response, stop in zip(responses, stops, strict=True)]
+
+
+def _decode_shrinking(
     model: Any, prompts: list[Ids], group_size: int, limit: int, temperature: float, ends: list[int]
 ) -> list[Ids]:
     """Each prompt runs once for its whole group, and a response that ends leaves the batch."""
     ids, mask = _pad_left(prompts, model.device)
     cache = DynamicCache(config=model.config)
-
-    def next_logits(ids: Tensor, mask: Tensor) -> Tensor:
-        positions = (mask.cumsum(dim=1) - 1).clamp(min=0)[:, -ids.size(1) :]
-        inputs = {"input_ids": ids, "attention_mask": mask, "position_ids": positions}
-        return model(**inputs, **{_CACHE: cache}, use_cache=True, logits_to_keep=1).logits[:, -1]
-
-    logits = next_logits(ids, mask).repeat_interleave(group_size, dim=0)
-    mask = mask.repeat_interleave(group_size, dim=0)
+    logits = _next_logits(model, ids, mask, _positions(mask), cache)
+    logits, mask = (x.repeat_interleave(group_size, dim=0) for x in (logits, mask))
     cache.batch_repeat_interleave(group_size)
     responses: list[Ids] = [[] for _ in range(len(mask))]
     going = responses
@@ -77,8 +92,53 @@ def _decode(
             going, tokens, mask = [going[row] for row in rows], tokens[rows], mask[rows]
             cache.batch_select_indices(torch.tensor(rows, device=model.device))
         mask = torch.nn.functional.pad(mask, (0, 1), value=1)
-        logits = next_logits(tokens[:, None], mask)
+        logits = _next_logits(model, tokens[:, None], mask, _positions(mask)[:, -1:], cache)
     return responses
+
+
+class _FixedCache(DynamicCache):
+    """Keys and values in buffers that never move, so that a graph can replay a decoding step."""
+
+    def __init__(self, config: Any, like: Tensor, sequences: int, room: int) -> None:
+        super().__init__(config=config)
+        pair, layers, _, heads, _, width = like.shape
+        self.slots = like.new_zeros(pair, layers, sequences, heads, room, width)
+        self.slot_numbers = torch.arange(room, device=like.device)
+
+    def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any, **__: Any) -> Any:
+        pairs = zip(self.slots[:, layer], (keys, values), strict=True)
+        return tuple(kept.index_copy_(2, self.place, new.to(kept)) for kept, new in pairs)
+
+    def step(self, model: Any, tokens: Tensor, padding: Tensor, place: Tensor) -> Tensor:
+        """The logits after writing `tokens` to slot `place`. Each row starts with `padding`."""
+        self.place = place
+        visible = (padding <= self.slot_numbers) & (self.slot_numbers <= place)
+        return _next_logits(model, tokens[:, None], visible[:, None, None], place - padding, self)
+
+
+def _decode_in_place(
+    model: Any, prompts: list[Ids], group_size: int, limit: int, temperature: float, ends: list[int]
+) -> list[Ids]:
+    """The same, but a response that ends stays in the batch, so that every step is alike."""
+    ids, mask = _pad_left(prompts, model.device)
+    opening, session, start = DynamicCache(config=model.config), graphs.current(), ids.size(1)
+    logits = _next_logits(model, ids, mask, _positions(mask), opening)
+    padding = start - mask.sum(dim=1, keepdim=True)
+    logits, padding = (x.repeat_interleave(group_size, dim=0) for x in (logits, padding))
+    values = torch.stack([layer.values for layer in opening.layers])
+    known = torch.stack([torch.stack([layer.keys for layer in opening.layers]).to(values), values])
+    shape = len(logits), graphs.bucket(start + limit)
+    assert session is not None
+    cache = session.keep((model, shape), lambda: _FixedCache(model.config, known, *shape))
+    cache.slots.unflatten(2, (-1, group_size))[..., :start, :] = known.unsqueeze(3)
+    stops = torch.tensor(ends, dtype=torch.long, device=model.device)
+    drawn = [choose(logits, temperature)]
+    for place in cache.slot_numbers[start : start + limit - 1, None]:
+        # Looking makes the CPU wait for the GPU, so look only now and then.
+        if len(drawn) % 8 == 0 and torch.isin(torch.stack(drawn), stops).any(dim=0).all():
+            break
+        drawn.append(choose(graphs.call(cache.step, model, drawn[-1], padding, place), temperature))
+    return _up_to_the_end(torch.stack(drawn, dim=1).tolist(), ends)
 
 
 def _generate(
@@ -104,5 +164,4 @@ def _generate(
     finally:
         model.generation_config = own
     responses = output[:, 1 if model.config.is_encoder_decoder else ids.size(1) :].tolist()
-    stops = [next((i for i, t in enumerate(r) if t in ends), len(r)) for r in responses]
-    return [response[: stop + 1] for response, stop in zip(responses, stops, strict=True)]
+    return _up_to_the_end(responses, ends)

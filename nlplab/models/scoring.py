@@ -4,12 +4,15 @@ Each function yields passes of (logits, states, targets), one entry for each res
 order of `Completions.responses`.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from nlplab import graphs
 from nlplab.models.batching import pad
 from nlplab.models.completions import Completions, Ids
 
@@ -18,6 +21,8 @@ ARCHITECTURES = ("gpt2", "llama")
 # A row's attention is quadratic, and matrix products gain little from more tokens on a CPU.
 TOKENS_PER_ROW = 512
 TOKENS_PER_PADDED_BATCH = 2048
+# A GPU pays for each pass and little for padding, so it takes several rows at once.
+TOKENS_PER_PASS = {"cuda": 16_384}
 
 
 class Pass(NamedTuple):
@@ -33,7 +38,9 @@ def has_fast_paths(model: Any) -> bool:
 
 def passes(model: Any, completions: Completions, predict: bool) -> Iterator[Pass]:
     if has_fast_paths(model):
-        return (_shared_prompts(model, row, predict) for row in _rows(completions))
+        budget = TOKENS_PER_PASS.get(model.device.type, 0)
+        batches = _batches(map(_Row, _rows(completions)), budget)
+        return (_shared_prompts(model, rows, predict) for rows in batches)
     return (_padded(model, batch) for batch in _padded_batches(completions))
 
 
@@ -68,45 +75,75 @@ def _trees(prompt: Ids, responses: list[Ids]) -> Iterator[Tree]:
         yield prompt, part
 
 
-def _shared_prompts(model: Any, row: list[Tree], predict: bool) -> Pass:
-    """One unpadded row in which a response sees its own prompt and itself, and nothing else."""
-    ids: Ids = []
-    positions: list[int] = []
-    piece: list[int] = []  # For each token, where its own prompt or response starts in the row.
-    parent: list[int] = []  # For each token, where its prompt starts.
-    readers: list[int] = []
-    targets: Ids = []
+class _Row:
+    """Trees laid end to end. A response sees its own prompt and itself, and nothing else."""
 
-    def add(tokens: Ids, position: int, prompt_start: int) -> None:
-        piece.extend([len(ids)] * len(tokens))
-        parent.extend([prompt_start] * len(tokens))
-        positions.extend(range(position, position + len(tokens)))
-        ids.extend(tokens)
+    def __init__(self, trees: list[Tree]) -> None:
+        self.ids: Ids = []
+        self.positions: list[int] = []
+        self.piece: list[int] = []  # For each token, where its own prompt or response starts.
+        self.parent: list[int] = []  # For each token, where its prompt starts.
+        self.readers: list[int] = []
+        self.targets: Ids = []
+        for prompt, responses in trees:
+            start = len(self.ids)
+            self._add(prompt, 0, start)
+            for response in responses:
+                # The prompt's last token predicts the first. The response's last predicts nothing.
+                own = range(len(self.ids), len(self.ids) + len(response) - 1)
+                self.readers += [start + len(prompt) - 1, *own]
+                self.targets += response
+                self._add(response[:-1], len(prompt), start)
 
-    for prompt, responses in row:
-        start = len(ids)
-        add(prompt, 0, start)
-        for response in responses:
-            # The prompt's last token predicts the first. The response's last predicts nothing.
-            readers += [start + len(prompt) - 1, *range(len(ids), len(ids) + len(response) - 1)]
-            targets += response
-            add(response[:-1], len(prompt), start)
+    def _add(self, tokens: Ids, position: int, prompt_start: int) -> None:
+        self.piece += [len(self.ids)] * len(tokens)
+        self.parent += [prompt_start] * len(tokens)
+        self.positions += range(position, position + len(tokens))
+        self.ids += tokens
 
-    def tensor(values: list[int]) -> Tensor:
-        return torch.tensor(values, dtype=torch.long, device=model.device)
 
-    own, above = tensor(piece), tensor(parent)
-    visible = ((own[:, None] == own) | (above[:, None] == own)).tril()
+def _batches(rows: Iterator[_Row], budget: int) -> Iterator[list[_Row]]:
+    """Rows in order, as many at a time as fit in `budget` tokens with their padding."""
+    batch: list[_Row] = []
+    for row in rows:
+        if batch and (len(batch) + 1) * max(len(r.ids) for r in [*batch, row]) > budget:
+            yield batch
+            batch = []
+        batch.append(row)
+    if batch:
+        yield batch
+
+
+def _shared_prompts(model: Any, rows: list[_Row], predict: bool) -> Pass:
+    height, width = len(rows), max(len(row.ids) for row in rows)
+    rounded = graphs.bucket(height), graphs.bucket(max(width, 32))
+    if replayed := graphs.worthwhile(model, math.prod(rounded)):
+        height, width = rounded
+    # Padding joins the row's first piece. It comes after every real token, so none sees it.
+    table = np.zeros((4, height, width), dtype=np.int64)
+    for i, row in enumerate(rows):
+        table[:, i, : len(row.ids)] = row.ids, row.positions, row.piece, row.parent
+    readers = [i * width + place for i, row in enumerate(rows) for place in row.readers]
+    targets = [target for row in rows for target in row.targets]
+    places, wanted = torch.from_numpy(np.array([readers, targets])).to(model.device)
+    inputs = torch.from_numpy(table).to(model.device)
+    layer = graphs.call(_last_layer, model, inputs) if replayed else _last_layer(model, inputs)
+    states = layer.flatten(0, 1).index_select(0, places)
+    return Pass(model.get_output_embeddings()(states) if predict else None, states, wanted)
+
+
+def _last_layer(model: Any, table: Tensor) -> Tensor:
+    ids, positions, piece, parent = table
+    visible = (piece[:, :, None] == piece[:, None]) | (parent[:, :, None] == piece[:, None])
     output = model(
-        input_ids=tensor(ids)[None],
-        position_ids=tensor(positions)[None],
-        attention_mask=visible[None, None],
-        logits_to_keep=tensor(readers) if predict else 1,
+        input_ids=ids,
+        position_ids=positions,
+        attention_mask=visible.tril()[:, None],
+        logits_to_keep=ids.new_zeros(0),
         output_hidden_states=True,
         use_cache=False,
     )
-    logits = output.logits.squeeze(0) if predict else None
-    return Pass(logits, output.hidden_states[-1].squeeze(0)[tensor(readers)], tensor(targets))
+    return output.hidden_states[-1]
 
 
 def _padded_batches(completions: Completions) -> Iterator[list[tuple[Ids, Ids]]]:

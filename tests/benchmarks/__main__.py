@@ -5,7 +5,7 @@ import sys
 
 from nlplab import runtime
 
-BENCHMARKS = ["encode", "alignment"]
+BENCHMARKS = ["encode", "simcse", "alignment"]
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"Unknown benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}.")

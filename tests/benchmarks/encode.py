@@ -33,11 +33,14 @@ def main():
         MINILM: [("8 sentences", stsb[::350], 21), ("STS-B", stsb, 3), ("seven sets", seven, 1)],
         BERT: [("a fifth of STS-B", stsb[::5], 3)],
     }
+    if runtime.device().type == "cuda":
+        wiki = data.load("wiki", "train")["text"][:]
+        cases[BERT] += [("seven sets", seven, 3), ("wiki", wiki, 3)]
     for name, inputs in cases.items():
         ours, default = Encoder(name), SentenceTransformer(name, device=str(runtime.device()))
         theirs = default.encode(stsb[:32], convert_to_tensor=True).cpu()
         assert torch.cosine_similarity(ours.encode(stsb[:32]), theirs).min() > 0.999
-        label, best = tuned(name, stsb if name == MINILM else stsb[::5])
+        label, best = tuned(name, inputs[min(1, len(inputs) - 1)][1])
         for title, texts, rounds in inputs:
             compare(
                 f"{name}, {title}: {len(texts):,} texts, {len(set(texts)):,} distinct",

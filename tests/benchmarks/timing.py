@@ -3,11 +3,19 @@
 import statistics
 import time
 
+import torch
+
+
+def now():
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
 
 def seconds(work):
-    began = time.perf_counter()
+    began = now()
     work()
-    return time.perf_counter() - began
+    return now() - began
 
 
 def compare(title, ours, peers, rounds):
@@ -22,11 +30,11 @@ def compare(title, ours, peers, rounds):
 def report(title, times):
     """Print each side's median time, and the median and range of peer ÷ ours over the rounds."""
     print(f"{title}; rounds: {len(times['nlplab'])}")
-    print(f"  nlplab: {statistics.median(times['nlplab']):.3f} s")
+    print(f"  nlplab: {statistics.median(times['nlplab']):.4f} s")
     for name in list(times)[1:]:
         ratios = [peer / own for peer, own in zip(times[name], times["nlplab"], strict=True)]
         print(
-            f"  {name}: {statistics.median(times[name]):.3f} s, "
+            f"  {name}: {statistics.median(times[name]):.4f} s, "
             f"{statistics.median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})",
             flush=True,
         )

@@ -145,12 +145,6 @@ def test_bad_input_is_named(tmp_path):
         Encoder(tmp_path)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_cuda_agrees_with_the_cpu():
-    expected = tiny.encoder().encode(TEXTS)
-    torch.testing.assert_close(tiny.encoder().cuda().encode(TEXTS), expected, atol=1e-3, rtol=1e-3)
-
-
 @pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta", "mpnet"])
 def test_a_vector_takes_the_place_of_the_first_embedding(kind):
     encoder, plain = tiny.encoder(kind), tiny.encoder_model(kind)

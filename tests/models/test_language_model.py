@@ -4,6 +4,7 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nlplab import graphs
 from nlplab.models import LanguageModel, sampling, scoring
 from tests import tiny
 from tests.tiny import TEXTS
@@ -52,7 +53,7 @@ def test_a_log_prob_ignores_its_batch_and_the_padding(kind, pairs, side, pad):
 def test_logits_are_computed_only_for_responses_and_a_prompt_runs_once():
     lm, rows = tiny.lm(), {}
     for name, layer in {"in": lm.model.get_input_embeddings(), "out": lm.model.lm_head}.items():
-        layer.register_forward_hook(lambda _, __, y, name=name: rows.update({name: y.size(1)}))
+        layer.register_forward_hook(lambda _, __, y, name=name: rows.update({name: y.size(-2)}))
     lm(lm.tokenize(["cat " * 20], [["a dog", "a bird", "mat"]]))
     assert rows == {"in": 20 + 5, "out": 5 + 3}
 
@@ -66,6 +67,27 @@ def test_greedy_generation_equals_transformers(kind):
         new = output[1 if kind == "t5" else ids.size(1) :]
         expected.append(lm.tokenizer.decode(new, skip_special_tokens=True))
     assert lm.generate(TEXTS, max_new_tokens=8) == expected
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "llama"])
+def test_the_paths_for_a_gpu_agree_when_run_without_graphs(kind, monkeypatch):
+    lm = tiny.lm(kind)
+
+    def results():
+        torch.manual_seed(0)
+        drawn = [lm.sample(TEXTS[i:] + TEXTS[:i], 3, 12, temperature=0) for i in (0, 2)]
+        return [d.responses for d in drawn], lm(drawn[0]).sin().sum()
+
+    responses, scores = results()
+    monkeypatch.setattr(scoring, "TOKENS_PER_ROW", 40)
+    monkeypatch.setitem(scoring.TOKENS_PER_PASS, "cpu", 200)
+    monkeypatch.setattr(graphs, "worthwhile", lambda *_: True)
+    monkeypatch.setattr(graphs, "call", lambda function, *inputs: function(*inputs))
+    monkeypatch.delattr(sampling, "_decode_shrinking")
+    with graphs.using(graphs.Session()):
+        found = results()
+    assert found[0] == responses
+    tiny.assert_same_loss(found[1], lm, scores, lm)
 
 
 def test_a_real_checkpoint_equals_transformers():
