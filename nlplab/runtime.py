@@ -56,9 +56,15 @@ def autocast(on: torch.device) -> Iterator[None]:
     unscaled = dtype == torch.float16 and torch.is_grad_enabled() and not _scalers
     if dtype == torch.float32 or unscaled:
         yield
-    else:
+        return
+    # cuDNN's attention spends a fifth of a second planning for each new shape of batch.
+    cudnn = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
         with torch.autocast(on.type, dtype=dtype):
             yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(cudnn)
 
 
 @contextmanager

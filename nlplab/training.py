@@ -215,13 +215,18 @@ class _Updater:
         self.weights = [w for group in self.optimizer.param_groups for w in group["params"]]
         parts = {p: [w.requires_grad for w in p.parameters()] for p in self.objective.children()}
         self.frozen = [part for part, trained in parts.items() if trained and not any(trained)]
+        self.parts = list(self.objective.modules())
+        self.modes: list[bool] = []
         self.session = graphs.Session()
 
     @torch.enable_grad()
     def __call__(self, rows: list[Row], step: int) -> list[dict[str, float]]:
-        self.objective.train(getattr(self.objective, "uses_dropout", True))
-        for part in self.frozen:
-            part.eval()
+        # Setting the modes takes as long as a tenth of a step on a GPU, and reading them does not.
+        if self.modes != [part.training for part in self.parts]:
+            self.objective.train(getattr(self.objective, "uses_dropout", True))
+            for part in self.frozen:
+                part.eval()
+            self.modes = [part.training for part in self.parts]
 
         @torch.no_grad()
         def batches() -> Iterator[Any]:

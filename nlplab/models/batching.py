@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,12 +22,29 @@ def as_texts(texts: Iterable[str], name: str = "texts") -> list[str]:
     return texts
 
 
+def token_ids(
+    tokenizer: Any, texts: list[str], special: bool = True, limit: int | None = None
+) -> list[list[int]]:
+    """Each text's ids, with its special tokens if `special`, and cut to `limit`."""
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        options = {"truncation": limit is not None, "max_length": limit, "verbose": False}
+        return tokenizer(texts, add_special_tokens=special, **options)["input_ids"]
+    # The ordinary call spends most of its time on offsets and masks, which nothing here reads.
+    core = tokenizer.backend_tokenizer
+    core.no_padding()
+    if limit is None:
+        core.no_truncation()
+    else:
+        core.enable_truncation(limit, direction=tokenizer.truncation_side)
+    return [found.ids for found in core.encode_batch_fast(texts, add_special_tokens=special)]
+
+
 def pad(sequences: Sequence[Sequence[int]], value: int) -> tuple[Tensor, Tensor]:
     """The ids padded on the right, and a mask that is true at real tokens. Both [n, longest]."""
     lengths = np.array([len(sequence) for sequence in sequences])
     mask = np.arange(lengths.max()) < lengths[:, None]
     ids = np.full(mask.shape, value, dtype=np.int64)
-    ids[mask] = [token for sequence in sequences for token in sequence]
+    ids[mask] = np.fromiter(chain.from_iterable(sequences), np.int64, lengths.sum())
     return torch.from_numpy(ids), torch.from_numpy(mask)
 
 

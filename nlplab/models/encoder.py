@@ -87,24 +87,23 @@ class Encoder(nn.Module):
 
         Texts that are cut add to `self.truncated`, unless `max_length` asked for the cut.
         """
-        limit = self.max_length if max_length is None else self._length_limit(max_length, None)
-        ids, cut = self._token_ids(batching.as_texts(texts), limit)
-        self.truncated += len(cut) if max_length is None else 0
-        return self._pad(ids)
-
-    def _token_ids(self, texts: list[str], max_length: int) -> tuple[list[list[int]], list[str]]:
-        """Each text's ids, and the texts that were cut."""
-        if not texts:
+        if not (texts := batching.as_texts(texts)):
             raise ValueError("There are no texts to tokenise.")
+        copies = Counter(texts)
+        ids, cut = self._token_ids(list(copies), max_length)
+        self.truncated += sum(copies[text] for text in cut)
+        by_text = dict(zip(copies, ids, strict=True))
+        return self._pad([by_text[text] for text in texts])
 
-        def up_to(limit: int, some: list[str]) -> list[list[int]]:
-            extras = {"return_attention_mask": False, "return_token_type_ids": False}
-            return self.tokenizer(some, truncation=True, max_length=limit, **extras)["input_ids"]
-
-        ids = up_to(max_length + 1, texts)
-        over = [i for i, sequence in enumerate(ids) if len(sequence) > max_length]
+    def _token_ids(self, texts: list[str], asked: int | None) -> tuple[list[list[int]], list[str]]:
+        """Each text's ids, and the texts that were cut although no cut was `asked` for."""
+        limit = self.max_length if asked is None else self._length_limit(asked, None)
+        # One token more shows which texts are too long.
+        ids = batching.token_ids(self.tokenizer, texts, limit=limit + (asked is None))
+        over = [i for i, sequence in enumerate(ids) if len(sequence) > limit]
         cut = [texts[i] for i in over]
-        for i, sequence in zip(over, up_to(max_length, cut) if cut else [], strict=True):
+        shorter = batching.token_ids(self.tokenizer, cut, limit=limit) if cut else []
+        for i, sequence in zip(over, shorter, strict=True):
             ids[i] = sequence
         if not all(ids):
             raise ValueError(f"This model has no tokens for the text {texts[ids.index([])]!r}.")
@@ -184,7 +183,7 @@ class Encoder(nn.Module):
         with batching.inference(self):
             for start in range(0, len(distinct), TEXTS_PER_CHUNK):
                 chunk = distinct[start : start + TEXTS_PER_CHUNK]
-                ids, cut = self._token_ids(chunk, self.max_length)
+                ids, cut = self._token_ids(chunk, None)
                 truncated += sum(copies[text] for text in cut)
                 for batch in batching.by_length([len(sequence) for sequence in ids], budget):
                     vectors = self(self._pad([ids[i] for i in batch]), pooling)

@@ -82,7 +82,7 @@ class LanguageModel(Policy):
         texts = [self._render(prompt, index) for index, prompt in enumerate(prompts)]
         if not texts:
             raise ValueError("There are no prompts.")
-        ids = self.tokenizer(texts, add_special_tokens=not self.chat, verbose=False)["input_ids"]
+        ids = batching.token_ids(self.tokenizer, texts, special=not self.chat)
         # The first token of a response has to be predicted from something.
         start = self.tokenizer.bos_token_id
         return [prompt or [self.end_tokens[0] if start is None else start] for prompt in ids]
@@ -105,13 +105,19 @@ class LanguageModel(Policy):
         turns = [f"{message['role'].capitalize()}: {message['content']}" for message in prompt]
         return "\n\n".join([*turns, "Assistant:"])
 
-    def _response_ids(self, response: Response, end: bool) -> Ids:
-        if isinstance(response, str):
-            ids = self.tokenizer(response, add_special_tokens=False, verbose=False)["input_ids"]
-            return ids + self.end_tokens[:1] if end else ids
-        if not isinstance(response, list) or not all(isinstance(i, int) for i in response):
-            raise TypeError(f"A response is text or a list of token ids, not {response!r:.60}.")
-        return response
+    def _response_ids(self, groups: Sequence[Sequence[Response]], end: bool) -> list[list[Ids]]:
+        texts = [response for group in groups for response in group if isinstance(response, str)]
+        tokenised = iter(batching.token_ids(self.tokenizer, texts, special=False) if texts else [])
+        ending = self.end_tokens[:1] if end else []
+
+        def as_ids(response: Response) -> Ids:
+            if isinstance(response, str):
+                return next(tokenised) + ending
+            if not isinstance(response, list) or not all(isinstance(i, int) for i in response):
+                raise TypeError(f"A response is text or a list of token ids, not {response!r:.60}.")
+            return response
+
+        return [[as_ids(response) for response in group] for group in groups]
 
     def _make_room(self, prompt: Ids, response_length: int) -> Ids:
         """The end of the prompt, keeping a special first token and at least one token."""
@@ -128,7 +134,7 @@ class LanguageModel(Policy):
         """Given responses. Text gets the end token if `end`; a list of ids is taken as it is."""
         if any(isinstance(group, str) for group in groups):
             raise TypeError("tokenize takes a list of responses for each prompt: [[a, b], ...].")
-        responses = [[self._response_ids(response, end) for response in group] for group in groups]
+        responses = self._response_ids(groups, end)
         completions = Completions(self._prompt_ids(prompts), responses, self.device)
         for i, (prompt, group) in enumerate(zip(completions.prompts, responses, strict=True)):
             completions.prompts[i] = self._make_room(prompt, max(map(len, group)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import torch
 from torch import Tensor, nn
 
 from nlplab import runtime
@@ -54,7 +55,9 @@ class SimCSE(Objective):
         texts = [text for name in self._columns(rows) for text in column(rows, name)]
         tokens = self.encoder.tokenize(texts, self.max_length)
         # By their tokens, since texts that differ in case or past the cut are one to the model.
-        _, identity = tokens["input_ids"].cpu().unique(dim=0, return_inverse=True)
+        seen: dict[bytes, int] = {}
+        ids = tokens["input_ids"].cpu().numpy()
+        identity = torch.tensor([seen.setdefault(row.tobytes(), len(seen)) for row in ids])
         ignore = false_negatives(identity[: len(rows)], identity[len(rows) :])
         yield tokens, ignore.to(self.encoder.device)
 

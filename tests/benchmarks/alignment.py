@@ -27,7 +27,7 @@ def dpo(rows, settings, batch_size=4):
         return trl.DPOTrainer(MODEL, args=config, train_dataset=Dataset.from_list(pairs))
 
     pairs = [row | {side: " " + row[side] for side in ("chosen", "rejected")} for row in rows]
-    race(f"DPO, {batch_size} pairs", objective, trainer, pairs, batch_size, 60 if ON_GPU else 1)
+    race(f"DPO, {batch_size} pairs", objective, trainer, pairs, batch_size, 100 if ON_GPU else 1)
 
 
 def grpo(rows, settings, per_step=2, group=8, tokens=32):
@@ -51,7 +51,7 @@ def grpo(rows, settings, per_step=2, group=8, tokens=32):
 
     prompts = [{"prompt": row["prompt"]} for row in rows]
     title = f"GRPO, {per_step} groups of {group}, up to {tokens} tokens"
-    race(title, objective, trainer, prompts, per_step, 16 if ON_GPU else 1)
+    race(title, objective, trainer, prompts, per_step, 24 if ON_GPU else 1)
 
 
 def main():
