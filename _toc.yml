@@ -5,12 +5,15 @@ parts:
     chapters:
       - file: notebooks/01_rlhf
       - file: notebooks/02_dpo
+      - file: notebooks/03_simpo
       - file: notebooks/04_grpo
   - caption: "Part II: Sentence similarity"
     chapters:
       - file: notebooks/05_measuring_similarity
       - file: notebooks/06_raw_bert
       - file: notebooks/07_sbert
+      - file: notebooks/08_simcse
+      - file: notebooks/09_diffcse
   - caption: Reference
     chapters:
       - file: book/setup

@@ -7,6 +7,7 @@ from datasets import Dataset
 
 from nlplab import data, similarity
 from nlplab.models import Encoder
+from nlplab.training import fit
 from tests import tiny
 from tests.notebooks import book
 
@@ -44,7 +45,22 @@ def test_softmax_training(run_listing):
     assert math.isfinite(trainer.state.log_history[-1]["train_loss"])
 
 
-@pytest.mark.parametrize("chapter", ["01", "02"])
+def test_contrastive_training(run_listing):
+    texts = data.sample("wiki", "train")["text"][:]
+    trainer = run_listing("08", MODEL="encoder", texts=texts)["trainer"]
+    assert trainer.state.global_step == 2
+    assert math.isfinite(trainer.state.log_history[-1]["train_loss"])
+
+
+def test_an_encoder_from_diffcse_moves_to_sentence_transformers(run_listing):
+    encoder = tiny.encoder(dropout=0.1)
+    rows = [{"text": text} for text in tiny.TEXTS]
+    fit(similarity.DiffCSE(encoder, tiny.masked_lm()), rows, steps=2, lr=1e-2)
+    vectors = run_listing("09", encoder=encoder, texts=tiny.TEXTS)["vectors"]
+    assert vectors == pytest.approx(encoder.encode(tiny.TEXTS).numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize("chapter", ["01", "02", "03"])
 def test_trl_trains_on_pairs(run_listing, chapter):
     tiny.lm().save("lm")
     trainer = run_listing(chapter, MODEL="lm", pairs=data.sample("hh-helpful", "test"))["trainer"]
