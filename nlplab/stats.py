@@ -72,6 +72,14 @@ def mean_over_examples(values: Numbers) -> Estimate:
     return bootstrap(np.mean, values)
 
 
+def difference_of_means(first: Numbers, second: Numbers, resamples: int = 1000) -> Estimate:
+    """The first group's mean less the second's, for groups that hold different examples."""
+    (a,), (b,), rng = as_vectors(first), as_vectors(second), np.random.default_rng(0)
+    draws = [rng.choice(a, len(a)).mean() - rng.choice(b, len(b)).mean() for _ in range(resamples)]
+    low, high = np.percentile(draws, [2.5, 97.5])
+    return Estimate(float(a.mean() - b.mean()), float(low), float(high))
+
+
 def mean_over_seeds(values: Numbers) -> Estimate:
     """The mean of per-seed results with a t-interval. Pass `a - b` to compare two methods.
 

@@ -26,6 +26,20 @@ def check_format(found: int, known: int, source: str | Path) -> None:
         raise ValueError(f"{source} was saved by a newer nlplab (format {found}). Update nlplab.")
 
 
+def saved_folder(folder: str | Path, kind: str, version: int) -> Path:
+    """The path of `folder`, after checking that it holds a whole save of this `kind`."""
+    folder = Path(folder).expanduser()
+    if not (folder / MANIFEST).is_file():
+        raise FileNotFoundError(f"{folder} does not hold a saved {kind}.")
+    manifest = read_json(folder / MANIFEST)
+    if manifest["kind"] != kind:
+        raise ValueError(f"{folder} holds a saved {manifest['kind']}, not a {kind}.")
+    check_format(manifest["format"], version, folder)
+    if missing := [name for name in manifest["files"] if not (folder / name).is_file()]:
+        raise FileNotFoundError(f"{folder} has lost its file {missing[0]}.")
+    return folder
+
+
 @contextmanager
 def replacing_file(path: Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` only if the block succeeds."""

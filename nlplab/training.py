@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from nlplab import graphs, runtime
+from nlplab import graphs, runtime, stopping
 from nlplab.checkpoints import BestWeights, Checkpoint
 
 Row = dict[str, Any]
@@ -34,6 +34,7 @@ class Objective(nn.Module):
     """
 
     uses_dropout = True
+    fit_history: "History"  # Of the latest call of `fit`, even if that call did not return.
 
     def batches(self, rows: list[Row]) -> Iterator[Any]:
         """Prepare one draw of rows, without gradients. Each batch yielded gets one update."""
@@ -83,7 +84,8 @@ def fit(
     The rate rises over the first `warmup` share of the steps, then follows `schedule` (linear,
     cosine or constant). `evaluate()` runs before the first step, every `evaluate_every` steps
     and after the last. With `keep_best`, training ends on the weights that it scored highest.
-    With a `checkpoint` folder, repeating the call resumes the run.
+    With a `checkpoint` folder, repeating the call resumes the run. An interruption lets the step
+    finish, and leaves the history so far in `objective.fit_history`.
     """
     positive = {"steps": steps, "batch_size": batch_size, "lr": lr}
     positive |= {"max_grad_norm": max_grad_norm, "checkpoint_every": checkpoint_every}
@@ -99,6 +101,8 @@ def fit(
         run["keep_best"] = keep_best or None
         saved = Checkpoint(Path(checkpoint), objective, optimizer, best, rows, run)
         history = History(**saved.resume())
+
+    objective.fit_history = history
 
     def evaluate_at(step: int) -> None:
         due = step in (0, steps) or (evaluate_every and step % evaluate_every == 0)
@@ -117,6 +121,8 @@ def fit(
         tqdm(range(start, steps), total=steps, initial=start, leave=False, **hidden) as bar,
         runtime.loss_scaling(next(objective.parameters()).device) as scaler,
         _left_at_rest(objective),
+        stopping.patient_interrupts() as interrupted,
+        stopping.memory_advice(f"batch_size (now {batch_size}), or else max_length"),
     ):
         update = _Updater(objective, optimizer, scaler, max_grad_norm)
         evaluate_at(start)
@@ -131,8 +137,13 @@ def fit(
             truncated += _truncated(objective)
             bar.set_postfix(loss=f"{history.loss[-1]:.3f}", refresh=False)
             evaluate_at(step + 1)
-            if saved and ((step + 1) % checkpoint_every == 0 or step + 1 == steps):
+            if saved and ((step + 1) % checkpoint_every == 0 or step + 1 == steps or interrupted):
                 saved.save(vars(history))
+            if interrupted:
+                raise KeyboardInterrupt(
+                    f"Stopped after step {step + 1} of {steps}. The model keeps its training, "
+                    "and the objective's fit_history holds the losses so far."
+                )
         best.restore()
     if truncated:
         warnings.warn(f"Training cut {truncated} inputs to the model's max_length.", stacklevel=2)

@@ -39,3 +39,11 @@ def test_two_seeds_are_refused():
 def test_an_estimate_prints_its_interval():
     assert f"{stats.Estimate(1, -0.5, 2.25):+.1f}" == "+1.0 [-0.5, +2.2]"
     assert str(stats.Estimate(1, 0, 2)) == "1.00 [0.00, 2.00]"
+
+
+def test_two_groups_get_the_textbook_interval():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(1, 1, 400), rng.normal(0, 2, 900)
+    margin = 1.96 * np.sqrt(a.var() / 400 + b.var() / 900)
+    expected = a.mean() - b.mean() + np.array([0, -margin, margin])
+    assert stats.difference_of_means(a, b) == pytest.approx(expected, abs=0.03)

@@ -6,6 +6,7 @@ from nlplab.stats import Estimate
 # What the interval covers, and so how far the verdict reaches.
 BASES = {
     "examples": ("paired bootstrap over test examples", "at this scale"),
+    "groups": ("bootstrap over two groups of test examples", "at this scale"),
     "seeds": ("t-interval over paired seeds", "at this scale"),
     "run": ("paired bootstrap over test examples, one seed", "at this scale, this run only"),
 }

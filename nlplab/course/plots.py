@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import matplotlib.style
@@ -37,6 +38,22 @@ def intervals(axes: Axes, estimates: Mapping[str, Estimate], label: str) -> None
         axes.plot(estimate.value, row, "o", color="C0")
     axes.set_yticks(range(len(estimates)), list(estimates), parse_math=False)
     axes.set(xlabel=label, ylim=(len(estimates) - 0.5, -0.5))
+
+
+def curves(axes: Axes, estimates: Mapping[str, Mapping[Any, Estimate]]) -> None:
+    """A labelled line for each {x: estimate}, with a band across its intervals."""
+    for index, (name, points) in enumerate(estimates.items()):
+        values, lows, highs = zip(*points.values(), strict=True)
+        (line,) = axes.plot(list(points), values, marker=MARKERS[index % len(MARKERS)], label=name)
+        axes.fill_between(list(points), lows, highs, color=line.get_color(), alpha=0.15, lw=0)
+
+
+def levels(axes: Axes, values: Mapping[str, float]) -> None:
+    """A grey line across the axes for each baseline, named at its right end."""
+    for name, value in values.items():
+        axes.axhline(value, color="#555555", linewidth=0.9, linestyle=":")
+        place = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
+        axes.annotate(name, (1, value), (0, 2), ha="right", color="#555555", size=8, **place)
 
 
 def crosses(axes: Axes, points: Mapping[str, tuple[Estimate, Estimate]]) -> None:

@@ -81,8 +81,8 @@ class Run:
     ) -> None:
         """Judge the claim that `difference` is positive, and print it beside the paper's finding.
 
-        `basis` is "examples" for fixed models, "seeds" for training methods, and "run" for a
-        model that was trained once.
+        `basis` is "examples" for fixed models, "seeds" for training methods, "run" for a
+        model that was trained once, and "groups" for one model on two sets of examples.
         """
         claims.show_claim(statement, difference, basis, unit, paper, judged=not self.on_sample)
 

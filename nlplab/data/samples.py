@@ -16,7 +16,19 @@ _FILES = {
     "wiki": "text",
     "sst2": "sentiment",
     "hh-helpful": "preference",
+    **dict.fromkeys(("squad", "nq-open-oracle", "nq-open-20docs"), "qa"),
 }
+
+
+def _questions(written: list[dict[str, str]]) -> list[dict[str, Any]]:
+    """Each question in the layouts of all three sets, with the other passages as distractors."""
+    passages = [{"title": row["title"], "text": row["context"]} for row in written]
+    return [
+        row
+        | {"id": str(i), "answers": [row["answer"]], "gold": passages[i]}
+        | {"distractors": (passages[i + 1 :] + passages[:i])[:19]}
+        for i, row in enumerate(written)
+    ]
 
 
 def sample(name: str, split: str) -> Any:
@@ -27,9 +39,13 @@ def sample(name: str, split: str) -> Any:
     path = Path(__file__).with_name("sample") / f"{_FILES[name]}.tsv"
     with path.open(encoding="utf-8", newline="") as file:
         written = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
-    rows = [
-        {key: kind(row[key].replace("\\n", "\n")) for key, kind in columns.items()}
-        for row in written
-        if row.get("split", split) == split
-    ]
+    rows = (
+        _questions(written)
+        if _FILES[name] == "qa"
+        else [
+            {key: kind(row[key].replace("\\n", "\n")) for key, kind in columns.items()}
+            for row in written
+            if row.get("split", split) == split
+        ]
+    )
     return as_dataset(enumerate(rows, start=1), columns, f"The sample of {name}")

@@ -1,5 +1,7 @@
 """Where each data set is published, and how that copy's rows become the catalogue's."""
 
+import gzip
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -33,13 +35,25 @@ def _hub(repository: str, **options: str) -> Callable[[str], Iterable[Row]]:
     return fetch
 
 
+def _download(path: str) -> Path:
+    import datasets
+
+    return Path(datasets.DownloadManager().download(f"{GITHUB}/{path}"))
+
+
+def _gzipped_lines(path: str) -> Callable[[str], Iterable[Row]]:
+    def read(file: Path) -> Iterator[Row]:
+        with gzip.open(file, "rt", encoding="utf-8") as lines:
+            yield from map(json.loads, lines)
+
+    return lambda _split: read(_download(path))
+
+
 def _tab_separated(folder: str, files: Mapping[str, str]) -> Callable[[str], list[list[str]]]:
     def fetch(split: str) -> list[list[str]]:
-        import datasets
-
-        path = datasets.DownloadManager().download(f"{GITHUB}/{folder}/{files[split]}")
+        path = _download(f"{folder}/{files[split]}")
         # These files do not quote: a CSV parser would join the lines after a lone `"`.
-        lines = Path(path).read_text(encoding="utf-8").split("\n")
+        lines = path.read_text(encoding="utf-8").split("\n")
         return [line.split("\t") for line in lines if line]
 
     return fetch
@@ -90,6 +104,29 @@ def _dialogues(rows: Iterable[Row]) -> Iterator[Row]:
             yield {"prompt": prompt, "chosen": chosen, "rejected": rejected}
 
 
+def _squad(rows: Iterable[Row]) -> Iterator[Row]:
+    return (row | {"answers": row["answers"]["text"]} for row in rows)
+
+
+def _open_questions(rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
+        passages: dict[bool, list[Row]] = {True: [], False: []}
+        for passage in row["ctxs"]:
+            passages[passage["isgold"]].append({key: passage[key] for key in ("title", "text")})
+        (gold,) = passages[True]
+        yield row | {"gold": gold, "distractors": passages[False]}
+
+
+def _scifact(split: str) -> Iterable[Row]:
+    name = "default" if split.startswith("qrels") else split
+    return _hub("mteb/scifact", name=name)(split.removeprefix("qrels-"))
+
+
+def _whole_grades(rows: Iterable[Row]) -> Iterator[Row]:
+    return (row | {"score": int(row["score"])} if "score" in row else row for row in rows)
+
+
+_LOST_IN_THE_MIDDLE = "nelson-liu/lost-in-the-middle/HEAD/qa_data"
 # STS-B and SICK come from their origin files: the Hub's copies lose the subsets and the splits.
 SOURCES = {
     **{f"sts{year}": _sts_year(f"sts{year}") for year in range(12, 17)},
@@ -124,4 +161,15 @@ SOURCES = {
     "sst2": Source(_hub("SetFit/sst2"), iter),
     "hh-helpful": Source(_hub("Anthropic/hh-rlhf", data_dir="helpful-base"), _dialogues),
     "gsm8k": Source(_hub("openai/gsm8k", name="main"), iter),
+    "squad": Source(_hub("rajpurkar/squad"), _squad),
+    "nq-open-oracle": Source(
+        _gzipped_lines(f"{_LOST_IN_THE_MIDDLE}/nq-open-oracle.jsonl.gz"), _open_questions
+    ),
+    "nq-open-20docs": Source(
+        _gzipped_lines(
+            f"{_LOST_IN_THE_MIDDLE}/20_total_documents/nq-open-20_total_documents_gold_at_0.jsonl.gz"
+        ),
+        _open_questions,
+    ),
+    "scifact": Source(_scifact, _whole_grades),
 }

@@ -23,6 +23,7 @@ from nlplab.losses.preference import (
     simpo_loss,
     slic_loss,
 )
+from nlplab.losses.retrieval import dpr_loss
 from nlplab.losses.sentence import (
     cosine_regression_loss,
     pair_features,
@@ -39,6 +40,7 @@ __all__ = [
     "cosine_regression_loss",
     "cpo_loss",
     "dpo_loss",
+    "dpr_loss",
     "false_negatives",
     "gae",
     "group_advantages",

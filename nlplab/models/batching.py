@@ -9,7 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nlplab import runtime
+from nlplab import runtime, stopping
+
+# The tokenizer's output is many times larger than the text, so it is never held for a whole corpus.
+TEXTS_PER_CHUNK = 8192
+
+
+def tokens_per_batch(device: torch.device) -> int:
+    """Enough to keep matrix products efficient. On a CPU, larger batches fall out of the cache."""
+    return 1536 if device.type == "cpu" else 16_384
 
 
 def as_texts(texts: Iterable[str], name: str = "texts") -> list[str]:
@@ -48,12 +56,12 @@ def pad(sequences: Sequence[Sequence[int]], value: int) -> tuple[Tensor, Tensor]
     return torch.from_numpy(ids), torch.from_numpy(mask)
 
 
-def by_length(lengths: Sequence[int], tokens_per_batch: int) -> Iterator[list[int]]:
+def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
     """Batches of indices with similar lengths, longest first so that a lack of memory shows."""
     order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
     start = 0
     while start < len(order):
-        size = max(1, tokens_per_batch // max(1, lengths[order[start]]))
+        size = max(1, budget // max(1, lengths[order[start]]))
         yield order[start : start + size]
         start += size
 
@@ -66,7 +74,11 @@ def inference(module: nn.Module) -> Iterator[None]:
         module.eval()
     try:
         # One autocast block round many batches casts the weights once.
-        with torch.no_grad(), runtime.autocast(next(module.parameters()).device):
+        with (
+            torch.no_grad(),
+            runtime.autocast(next(module.parameters()).device),
+            stopping.memory_advice("the model's max_length"),
+        ):
             yield
     finally:
         for part in training:

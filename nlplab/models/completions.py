@@ -49,11 +49,14 @@ class Completions:
         """Shape: [prompts, group]."""
         return self.mask.sum(dim=-1)
 
+    def select(self, rows: Sequence[int]) -> "Completions":
+        prompts, responses = [self.prompts[i] for i in rows], [self.responses[i] for i in rows]
+        return replace(self, prompts=prompts, responses=responses)
+
     def split(self, size: int = 64) -> Iterator["Completions"]:
         """The same in parts of `size` prompts, to bound the memory of scoring many."""
         for start in range(0, len(self.prompts), size):
-            part = slice(start, start + size)
-            yield replace(self, prompts=self.prompts[part], responses=self.responses[part])
+            yield self.select(range(len(self.prompts))[start : start + size])
 
     def spread(self, values: Tensor) -> Tensor:
         """From one value per response token, in order, to the mask's shape, with zeros between."""

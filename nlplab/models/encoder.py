@@ -18,12 +18,6 @@ from nlplab.models.pooling import POOLINGS, Pooling
 
 Tokens = dict[str, Tensor]
 
-# Enough to keep the matrix products efficient. On a CPU, larger batches fall out of the cache.
-CPU_TOKENS_PER_BATCH = 1536
-GPU_TOKENS_PER_BATCH = 16_384
-# The tokenizer's output is many times larger than the text, so it is never held for a whole corpus.
-TEXTS_PER_CHUNK = 8192
-
 
 class Encoder(nn.Module):
     """A sentence encoder from a Hub name, a folder, or `(model, tokenizer=...)`.
@@ -31,6 +25,8 @@ class Encoder(nn.Module):
     `pooling` is "mean", "cls", "max" or "first-last". `normalize` scales vectors to length 1.
     `max_length` is the number of tokens after which a text is cut. All three default to the
     checkpoint's own; a plain model gets mean pooling and its longest possible input.
+    `prefixes`, such as `{"query": "query: ", "passage": "passage: "}`, go before texts in those
+    roles. They too default to the checkpoint's own, and E5's are known.
     """
 
     def __init__(
@@ -41,6 +37,7 @@ class Encoder(nn.Module):
         tokenizer: Any = None,
         normalize: bool | None = None,
         max_length: int | None = None,
+        prefixes: dict[str, str] | None = None,
     ) -> None:
         super().__init__()
         if pooling is not None:
@@ -56,17 +53,15 @@ class Encoder(nn.Module):
         _pooling_named(self.pooling)
         self.normalize: bool = settings.get("normalize", False) if normalize is None else normalize
         self.max_length = self._length_limit(max_length, settings.get("max_length"))
+        self.prefixes = dict(settings.get("prefixes", {}) if prefixes is None else prefixes)
+        for role in self.prefixes:
+            self._prefixed([], role)
         self.truncated = 0
         packing.enable(self.model)
         self.eval()
 
     def _length_limit(self, asked: int | None, saved: int | None) -> int:
-        positions = getattr(self.model.config, "max_position_embeddings", None)
-        # RoBERTa and MPNet number their positions from just after the padding id.
-        table = getattr(getattr(self.model, "embeddings", None), "position_embeddings", None)
-        if positions and (reserved := getattr(table, "padding_idx", None)) is not None:
-            positions -= reserved + 1
-        longest = positions or self.tokenizer.model_max_length
+        longest = loading.positions(self.model)
         if asked is None:
             return min(longest, saved or self.tokenizer.model_max_length)
         shortest = self.tokenizer.num_special_tokens_to_add() + 1
@@ -82,12 +77,19 @@ class Encoder(nn.Module):
     def device(self) -> torch.device:
         return self.model.device
 
-    def tokenize(self, texts: Iterable[str], max_length: int | None = None) -> Tokens:
+    def _prefixed(self, texts: Iterable[str], role: str | None) -> list[str]:
+        if role not in (None, "query", "passage"):
+            raise ValueError(f"A text's role is 'query' or 'passage', not {role!r}.")
+        return [self.prefixes.get(role or "", "") + text for text in batching.as_texts(texts)]
+
+    def tokenize(
+        self, texts: Iterable[str], max_length: int | None = None, role: str | None = None
+    ) -> Tokens:
         """`input_ids` and `attention_mask`, [batch, tokens].
 
         Texts that are cut add to `self.truncated`, unless `max_length` asked for the cut.
         """
-        if not (texts := batching.as_texts(texts)):
+        if not (texts := self._prefixed(texts, role)):
             raise ValueError("There are no texts to tokenise.")
         copies = Counter(texts)
         ids, cut = self._token_ids(list(copies), max_length)
@@ -168,21 +170,24 @@ class Encoder(nn.Module):
         mask = nn.functional.pad(mask, (0, rounded - width))
         return graphs.call(_last_layer, self.model, ids, mask)[:, :width]
 
-    def encode(self, texts: Iterable[str], pooling: str | Pooling | None = None) -> Tensor:
+    def encode(
+        self, texts: Iterable[str], pooling: str | Pooling | None = None, role: str | None = None
+    ) -> Tensor:
         """Float32 vectors on the CPU, in the order given, without dropout. Shape: [n, d].
 
         `pooling` replaces the encoder's own for this call. A function `(layers, mask)` may return
         any shape [batch, ...], so that one pass can read several layers or poolings.
+        `role`, "query" or "passage", adds the model's prefix for it.
         """
-        texts = batching.as_texts(texts)
+        texts = self._prefixed(texts, role)
         copies = Counter(texts)
         first_row = {text: row for row, text in reversed(list(enumerate(texts)))}
         distinct = sorted(copies, key=len, reverse=True)
-        budget = CPU_TOKENS_PER_BATCH if self.device.type == "cpu" else GPU_TOKENS_PER_BATCH
+        budget = batching.tokens_per_batch(self.device)
         result, truncated = torch.empty(0, self.dimension), 0
         with batching.inference(self):
-            for start in range(0, len(distinct), TEXTS_PER_CHUNK):
-                chunk = distinct[start : start + TEXTS_PER_CHUNK]
+            for start in range(0, len(distinct), batching.TEXTS_PER_CHUNK):
+                chunk = distinct[start : start + batching.TEXTS_PER_CHUNK]
                 ids, cut = self._token_ids(chunk, None)
                 truncated += sum(copies[text] for text in cut)
                 for batch in batching.by_length([len(sequence) for sequence in ids], budget):
@@ -206,12 +211,12 @@ class Encoder(nn.Module):
 
     def save(self, folder: str | Path) -> None:
         """Write a folder that `Encoder`, `transformers` and sentence-transformers all load."""
-        with storage.replacing_folder(folder, "encoder", loading.FORMAT) as draft, loading.quiet():
-            self.model.save_pretrained(draft)
-            self.tokenizer.save_pretrained(draft)
+        with storage.replacing_folder(folder, "encoder", loading.FORMAT) as draft:
+            loading.save_model(self.model, self.tokenizer, draft)
             sentence_format.write_settings(
                 draft, self.model.config, self.pooling, self.normalize, self.max_length
             )
+            sentence_format.write_prefixes(draft, self.prefixes)
 
 
 def _last_layer(model: Any, ids: Tensor, mask: Tensor) -> Tensor:

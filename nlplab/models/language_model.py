@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from nlplab import runtime, storage
-from nlplab.models import batching, loading, sampling, scoring
+from nlplab.models import batching, loading, long_prompts, sampling, scoring
 from nlplab.models.completions import Completions, Ids, Policy, Prompt, Response
+from nlplab.models.prompts import render
 
 _SETTINGS = "nlplab_language_model.json"
 
@@ -66,7 +67,8 @@ class LanguageModel(Policy):
         return [token for token in tokens if token is not None]
 
     @contextmanager
-    def _precision(self) -> Iterator[None]:
+    def precision(self) -> Iterator[None]:
+        """Inside the block, `self.model` runs at the chosen precision, with float32 logits."""
         # T5's activations pass the largest number that float16 can hold.
         narrow = runtime.precision(self.device) == torch.float16
         if narrow and self.model.config.is_encoder_decoder:
@@ -79,7 +81,7 @@ class LanguageModel(Policy):
     def _prompt_ids(self, prompts: Sequence[Prompt]) -> list[Ids]:
         if isinstance(prompts, str):
             raise TypeError("prompts must be a list. Put a single one in a list: [prompt].")
-        texts = [self._render(prompt, index) for index, prompt in enumerate(prompts)]
+        texts = [self.render(prompt, f"prompts[{index}]") for index, prompt in enumerate(prompts)]
         if not texts:
             raise ValueError("There are no prompts.")
         ids = batching.token_ids(self.tokenizer, texts, special=not self.chat)
@@ -87,23 +89,14 @@ class LanguageModel(Policy):
         start = self.tokenizer.bos_token_id
         return [prompt or [self.end_tokens[0] if start is None else start] for prompt in ids]
 
-    def _render(self, prompt: Prompt, index: int) -> str:
-        if isinstance(prompt, str):
-            if not self.chat:
-                return prompt
-            prompt = [{"role": "user", "content": prompt}]
-        if not isinstance(prompt, list) or not all(
-            isinstance(message, dict) and {"role", "content"} <= set(message) for message in prompt
-        ):
-            raise TypeError(
-                f"prompts[{index}] is {prompt!r:.60}: neither a string nor a list of messages "
-                "with a role and a content."
-            )
-        if self.chat:
-            options = {"tokenize": False, "add_generation_prompt": True}
-            return self.tokenizer.apply_chat_template(prompt, **options)
-        turns = [f"{message['role'].capitalize()}: {message['content']}" for message in prompt]
-        return "\n\n".join([*turns, "Assistant:"])
+    def render(self, prompt: Prompt, name: str = "The prompt") -> str:
+        """The text that the model reads, after its chat template."""
+        return render(self.tokenizer, prompt, self.chat, name)
+
+    def room(self, prompts: Sequence[Prompt], new_tokens: int = 0) -> list[int]:
+        """How many more tokens each prompt could take. Below zero, it would be cut."""
+        limit = self.max_length - new_tokens * (not self.model.config.is_encoder_decoder)
+        return [limit - len(ids) for ids in self._prompt_ids(prompts)] if len(prompts) else []
 
     def _response_ids(self, groups: Sequence[Sequence[Response]], end: bool) -> list[list[Ids]]:
         texts = [response for group in groups for response in group if isinstance(response, str)]
@@ -159,10 +152,15 @@ class LanguageModel(Policy):
         whole = self._prompt_ids(prompts)
         kept = [self._make_room(prompt, max_new_tokens) for prompt in whole]
         self.truncated += sum(a != b for a, b in zip(whole, kept, strict=True))
-        with batching.inference(self), self._precision():
-            responses = sampling.sample(
-                self.model, kept, group_size, max_new_tokens, temperature, self.end_tokens
-            )
+        with batching.inference(self), self.precision():
+            model, ends = self.model, self.end_tokens
+            if temperature == 0 and group_size == 1 and long_prompts.applies(model, kept):
+                found = long_prompts.answer(model, kept, [[]] * len(kept), max_new_tokens, ends)
+                responses = [[response] for response, _ in found]
+            else:
+                responses = sampling.sample(
+                    model, kept, group_size, max_new_tokens, temperature, ends
+                )
         return Completions(kept, responses, self.device, temperature or 1.0)
 
     def decode(self, completions: Completions) -> list[list[str]]:
@@ -177,7 +175,7 @@ class LanguageModel(Policy):
         """Each response token's log-probability and state, as in `Policy.read`."""
         states = [torch.zeros(0, self.dimension, device=self.device)]
         log_probs = [torch.zeros(0, device=self.device)]
-        with self._precision():
+        with self.precision():
             for logits, state, targets in scoring.passes(self.model, completions, predict):
                 states.append(state.float())
                 if predict and logits is not None:
@@ -194,7 +192,11 @@ class LanguageModel(Policy):
             return torch.zeros(0)
         with self.reporting_cuts(), batching.inference(self):
             given = self.tokenize(prompts, [[response] for response in responses], end)
-            return torch.cat([self(part).sum(dim=(1, 2)).cpu() for part in given.split()])
+            order = list(range(len(responses)))
+            if not scoring.has_fast_paths(self.model):  # Other models pay for their padding.
+                order.sort(key=lambda i: len(given.prompts[i]) + len(given.responses[i][0]))
+            sums = [self(part).sum(dim=(1, 2)).cpu() for part in given.select(order).split()]
+        return torch.cat(sums)[torch.tensor(order).argsort()]
 
     def generate(
         self,
@@ -210,16 +212,30 @@ class LanguageModel(Policy):
             drawn = self.sample(prompts, 1, max_new_tokens, temperature)
         return [text for (text,) in self.decode(drawn)]
 
+    def generate_and_score(
+        self, prompts: Sequence[Prompt], responses: Sequence[str], max_new_tokens: int = 16
+    ) -> tuple[list[str], Tensor]:
+        """`generate` and `log_probs` of the same prompts. On a CPU, long ones are read once."""
+        responses = batching.as_texts(responses, "responses")
+        given = [ids for (ids,) in self._response_ids([[text] for text in responses], end=False)]
+        longest = max([max_new_tokens, *map(len, given)])
+        whole = len(prompts) == len(given) > 0 and min(self.room(prompts, longest)) >= 0
+        ids = self._prompt_ids(prompts) if whole and max_new_tokens > 0 else []
+        if not (ids and long_prompts.applies(self.model, ids)):
+            return self.generate(prompts, max_new_tokens), self.log_probs(prompts, responses)
+        with batching.inference(self), self.precision():
+            found = long_prompts.answer(self.model, ids, given, max_new_tokens, self.end_tokens)
+        drawn = Completions(ids, [[response] for response, _ in found], self.device)
+        return [text for (text,) in self.decode(drawn)], torch.tensor([s for _, s in found])
+
     def copy(self) -> Self:
         """An independent model with the same weights."""
         return copy.deepcopy(self, {id(self.tokenizer): self.tokenizer})
 
     def save(self, folder: str | Path) -> None:
         """Write a folder that `LanguageModel` and `transformers` both load."""
-        replacing = storage.replacing_folder(folder, "language model", loading.FORMAT)
-        with replacing as draft, loading.quiet():
-            self.model.save_pretrained(draft)
-            self.tokenizer.save_pretrained(draft)
+        with storage.replacing_folder(folder, "language model", loading.FORMAT) as draft:
+            loading.save_model(self.model, self.tokenizer, draft)
             storage.write_json(
                 draft / _SETTINGS, {"chat": self.chat, "max_length": self.max_length}
             )

@@ -1,5 +1,7 @@
 """Opening a pretrained model from the Hub or a folder."""
 
+import copy
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,14 +62,43 @@ def load_pretrained(auto_class: Any, source: str) -> tuple[Any, Any]:
     return model.to(runtime.device()), tokenizer
 
 
+def unwrapped(model: Any) -> Any:
+    """peft puts its layers inside the model, so its wrapper adds nothing that we need."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
 def open_model(auto_class: Any, source: str | Path | nn.Module, tokenizer: Any) -> tuple[Any, Any]:
     """The model and tokenizer from a Hub name, a folder, or the two objects themselves."""
     if isinstance(source, nn.Module):
         if tokenizer is None:
             raise ValueError("A model object needs its tokenizer too: pass tokenizer=...")
-        return source.float(), tokenizer
+        return unwrapped(source).float(), tokenizer
     model, own_tokenizer = load_pretrained(auto_class, locate(source))
     return model, own_tokenizer if tokenizer is None else tokenizer
+
+
+def save_model(model: Any, tokenizer: Any, folder: Path) -> None:
+    """Write an ordinary checkpoint, with any LoRA layers merged into a copy of the weights."""
+    model = unwrapped(model)
+    adapted = [name for name, part in model.named_modules() if hasattr(part, "get_base_layer")]
+    if adapted:
+        model = copy.deepcopy(model)
+        model._hf_peft_config_loaded = False
+        for name in adapted:
+            (layer := model.get_submodule(name)).merge()
+            model.set_submodule(name, layer.get_base_layer())
+    with quiet():
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+
+
+def positions(model: Any) -> int:
+    """The longest input that an encoder has positions for."""
+    count = getattr(model.config, "max_position_embeddings", None) or sys.maxsize
+    # RoBERTa and MPNet number their positions from just after the padding id.
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    reserved = getattr(table, "padding_idx", None)
+    return count if reserved is None else count - reserved - 1
 
 
 def optional_json(source: str, name: str) -> Any:

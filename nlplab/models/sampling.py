@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import DynamicCache, GenerationConfig, GPT2LMHeadModel
 
 from nlplab import graphs
-from nlplab.models import scoring
+from nlplab.models import loading, scoring
 from nlplab.models.batching import by_length, pad
 from nlplab.models.completions import Ids
 
@@ -19,7 +19,7 @@ SEQUENCES_PER_BATCH = 256
 SHORTEST_REPLAYED = 8
 # `transformers` renamed this argument within the versions that we support.
 _TAKES_CACHE = "cache" in inspect.signature(GPT2LMHeadModel.forward).parameters
-_CACHE = "cache" if _TAKES_CACHE else "past_key_values"
+CACHE = "cache" if _TAKES_CACHE else "past_key_values"
 
 
 def sample(
@@ -41,7 +41,7 @@ def sample(
     return groups
 
 
-def _pad_left(prompts: list[Ids], device: torch.device) -> tuple[Tensor, Tensor]:
+def pad_left(prompts: list[Ids], device: torch.device) -> tuple[Tensor, Tensor]:
     ids, mask = pad([prompt[::-1] for prompt in prompts], 0)
     return ids.flip(1).to(device), mask.flip(1).long().to(device)
 
@@ -57,7 +57,7 @@ def choose(logits: Tensor, temperature: float) -> Tensor:
 
 
 def _next_logits(model: Any, ids: Tensor, mask: Tensor, positions: Tensor, cache: Any) -> Tensor:
-    inputs = {"input_ids": ids, "attention_mask": mask, "position_ids": positions, _CACHE: cache}
+    inputs = {"input_ids": ids, "attention_mask": mask, "position_ids": positions, CACHE: cache}
     return model(**inputs, use_cache=True, logits_to_keep=1).logits[:, -1]
 
 
@@ -74,11 +74,26 @@ def _decode_shrinking(
     model: Any, prompts: list[Ids], group_size: int, limit: int, temperature: float, ends: list[int]
 ) -> list[Ids]:
     """Each prompt runs once for its whole group, and a response that ends leaves the batch."""
-    ids, mask = _pad_left(prompts, model.device)
+    ids, mask = pad_left(prompts, model.device)
     cache = DynamicCache(config=model.config)
     logits = _next_logits(model, ids, mask, _positions(mask), cache)
     logits, mask = (x.repeat_interleave(group_size, dim=0) for x in (logits, mask))
     cache.batch_repeat_interleave(group_size)
+    return go_on(model, cache, logits, mask, limit, temperature, ends)
+
+
+def go_on(
+    model: Any,
+    cache: Any,
+    logits: Tensor,
+    mask: Tensor,
+    limit: int,
+    temperature: float,
+    ends: list[int],
+    positions: Tensor | None = None,
+) -> list[Ids]:
+    """Responses to prompts that are in `cache` and gave `logits`. `positions` is each's next."""
+    positions = mask.sum(dim=1) if positions is None else positions
     responses: list[Ids] = [[] for _ in range(len(mask))]
     going = responses
     for step in range(limit):
@@ -90,9 +105,10 @@ def _decode_shrinking(
             break
         if len(rows) < len(going):
             going, tokens, mask = [going[row] for row in rows], tokens[rows], mask[rows]
+            positions = positions[rows]
             cache.batch_select_indices(torch.tensor(rows, device=model.device))
         mask = torch.nn.functional.pad(mask, (0, 1), value=1)
-        logits = _next_logits(model, tokens[:, None], mask, _positions(mask)[:, -1:], cache)
+        logits = _next_logits(model, tokens[:, None], mask, positions[:, None] + step, cache)
     return responses
 
 
@@ -120,7 +136,7 @@ def _decode_in_place(
     model: Any, prompts: list[Ids], group_size: int, limit: int, temperature: float, ends: list[int]
 ) -> list[Ids]:
     """The same, but a response that ends stays in the batch, so that every step is alike."""
-    ids, mask = _pad_left(prompts, model.device)
+    ids, mask = pad_left(prompts, model.device)
     opening, session, start = DynamicCache(config=model.config), graphs.current(), ids.size(1)
     logits = _next_logits(model, ids, mask, _positions(mask), opening)
     padding = start - mask.sum(dim=1, keepdim=True)
@@ -149,7 +165,14 @@ def _generate(
     if model.config.is_encoder_decoder:
         ids, mask = (x.long().to(model.device) for x in pad(repeated, 0))
     else:
-        ids, mask = _pad_left(repeated, model.device)
+        ids, mask = pad_left(repeated, model.device)
+    return generate(model, {"input_ids": ids, "attention_mask": mask}, limit, temperature, ends)
+
+
+def generate(
+    model: Any, inputs: dict[str, Any], limit: int, temperature: float, ends: list[int]
+) -> list[Ids]:
+    model = loading.unwrapped(model)
     # A checkpoint's own top-k, top-p or penalties would change the distribution that we score.
     own = model.generation_config
     model.generation_config = GenerationConfig(
@@ -160,8 +183,8 @@ def _generate(
         **({"do_sample": True, "temperature": temperature, "top_k": 0} if temperature else {}),
     )
     try:
-        output = model.generate(input_ids=ids, attention_mask=mask)
+        output = model.generate(**inputs)
     finally:
         model.generation_config = own
-    responses = output[:, 1 if model.config.is_encoder_decoder else ids.size(1) :].tolist()
-    return _up_to_the_end(responses, ends)
+    start = 1 if model.config.is_encoder_decoder else inputs["input_ids"].size(1)
+    return _up_to_the_end(output[:, start:].tolist(), ends)

@@ -1,5 +1,6 @@
 """The files in which sentence-transformers keeps a checkpoint's pooling, read and written."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,9 @@ from transformers.utils import cached_file
 from nlplab.models.loading import optional_json
 from nlplab.storage import write_json
 
+_PROMPTS = "config_sentence_transformers.json"
+# These were trained with prefixes that only their model cards mention.
+_E5 = re.compile(r"intfloat/(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
 _MODE_FLAGS = {
     "pooling_mode_cls_token": "cls",
     "pooling_mode_mean_tokens": "mean",
@@ -36,7 +40,23 @@ def read_settings(source: str) -> dict[str, Any]:
         "pooling": " + ".join(parts),
         "normalize": "Normalize" in paths,
         "max_length": transformer.get("max_seq_length"),
+        "prefixes": _prefixes(source),
     }
+
+
+def _prefixes(source: str) -> dict[str, str]:
+    if (config := optional_json(source, _PROMPTS)) is None and _E5.fullmatch(source):
+        return {"query": "query: ", "passage": "passage: "}
+    prompts = (config or {}).get("prompts") or {}
+    passage = prompts.get("document") or prompts.get("passage")
+    found = {"query": prompts.get("query"), "passage": passage}
+    return {role: prefix for role, prefix in found.items() if prefix}
+
+
+def write_prefixes(folder: Path, prefixes: dict[str, str]) -> None:
+    if prefixes:
+        prompts = {"query": prefixes.get("query", ""), "document": prefixes.get("passage", "")}
+        write_json(folder / _PROMPTS, {"prompts": prompts})
 
 
 def _modes(config: dict[str, Any]) -> list[str]:

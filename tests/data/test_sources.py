@@ -1,5 +1,6 @@
 """The adapters, on small files written in each source's documented layout."""
 
+import gzip
 import json
 
 import datasets
@@ -33,7 +34,7 @@ def hub(tmp_path, monkeypatch):
 @pytest.fixture
 def origin(tmp_path, monkeypatch):
     def serve(text):
-        (tmp_path / "file").write_bytes(text.encode())
+        (tmp_path / "file").write_bytes(text if isinstance(text, bytes) else text.encode())
         monkeypatch.setattr(datasets.DownloadManager, "download", lambda _, url: tmp_path / "file")
 
     return serve
@@ -127,3 +128,24 @@ def test_wikipedia_lines_are_distinct_and_stop_where_the_books_do(hub):
     rows = data.load("wiki", "train")
     assert len(rows) == 11_548 and rows[1] == {"text": "0", "source": "wiki1m"}
     assert len(data.load("wiki", "train", whole=True)) == 12_001
+
+
+def test_squads_answers_lose_their_offsets(hub):
+    row = {"id": "1", "title": "T", "context": "It is 7.", "question": "What?"}
+    hub([row | {"answers": {"text": ["7", "is 7"], "answer_start": [6, 3]}}])
+    assert data.load("squad", "validation").to_list() == [row | {"answers": ["7", "is 7"]}]
+
+
+def test_natural_questions_are_split_into_gold_and_distractors(origin):
+    gold, other = {"title": "A", "text": "Röntgen"}, {"title": "B", "text": "Curie"}
+    row = {"question": "who", "answers": ["Röntgen"]}
+    contexts = [other | {"isgold": False, "score": "1.05"}, gold | {"isgold": True}]
+    origin(gzip.compress(json.dumps(row | {"ctxs": contexts}).encode()))
+    assert data.load("nq-open-oracle", "test")[0] == row | {"gold": gold}
+    assert data.load("nq-open-20docs", "test")[0] == row | {"gold": gold, "distractors": [other]}
+
+
+def test_scifacts_splits_are_configurations_and_its_grades_are_floats(hub):
+    asked = hub([{"query-id": "1", "corpus-id": "20", "score": 1.0}])
+    assert data.load("scifact", "qrels-test")[0] == {"query-id": "1", "corpus-id": "20", "score": 1}
+    assert asked == [("mteb/scifact", "test", {"name": "default"})]

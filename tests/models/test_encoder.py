@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
-from nlplab.models import POOLINGS, Encoder, packing
-from nlplab.models import encoder as encoder_module
+from nlplab.models import POOLINGS, Encoder, batching, packing
 from tests import tiny
 from tests.tiny import TEXTS
 
@@ -56,8 +55,8 @@ def test_the_padding_side_and_token_do_not_matter(kind):
 def test_order_survives_chunks_and_each_distinct_text_runs_once(monkeypatch):
     encoder, counts = tiny.encoder(), []
     expected = encoder.encode(TEXTS).repeat(3, 1)
-    monkeypatch.setattr(encoder_module, "TEXTS_PER_CHUNK", 4)
-    monkeypatch.setattr(encoder_module, "CPU_TOKENS_PER_BATCH", 10)
+    monkeypatch.setattr(batching, "TEXTS_PER_CHUNK", 4)
+    monkeypatch.setattr(batching, "tokens_per_batch", lambda device: 10)
     encoder.register_forward_hook(lambda module, inputs, vectors: counts.append(len(vectors)))
     torch.testing.assert_close(encoder.encode(TEXTS * 3), expected, atol=1e-4, rtol=1e-4)
     assert sum(counts) == len(TEXTS) and len(counts) > 2
