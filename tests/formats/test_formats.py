@@ -8,6 +8,7 @@ import torch
 
 from nlplab import storage
 from nlplab.models import Encoder, LanguageModel
+from nlplab.retrieval import BM25Retriever, DenseRetriever
 from nlplab.training import Objective, fit
 from tests.tiny import TEXTS
 
@@ -49,6 +50,18 @@ def test_a_version_1_checkpoint_resumes_halfway(tmp_path, monkeypatch):
     losses, guess = train(checkpoint=tmp_path)
     assert len(steps) == 2
     assert [*losses, guess] == pytest.approx([*expected_losses, expected_guess])
+
+
+def test_version_1_indexes_give_what_they_gave_when_saved():
+    expected = storage.read_json(VERSION_1 / "expected_hits.json")
+    dense = DenseRetriever.load(VERSION_1 / "dense_index", Encoder(VERSION_1 / "encoder"))
+    for name, index in {
+        "bm25": BM25Retriever.load(VERSION_1 / "bm25_index"),
+        "dense": dense,
+    }.items():
+        (hits,) = index.search(["a cat"])
+        assert [[hit.id, hit.title, hit.text, hit.source] for hit in hits] == expected[name]["hits"]
+        assert [hit.score for hit in hits] == pytest.approx(expected[name]["scores"], abs=1e-4)
 
 
 def test_a_newer_format_is_refused(tmp_path):
