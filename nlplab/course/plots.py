@@ -52,8 +52,8 @@ def levels(axes: Axes, values: Mapping[str, float]) -> None:
     """A grey line across the axes for each baseline, named at its right end."""
     for name, value in values.items():
         axes.axhline(value, color="#555555", linewidth=0.9, linestyle=":")
-        place = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
-        axes.annotate(name, (1, value), (0, 2), ha="right", color="#555555", size=8, **place)
+        place = axes.get_yaxis_transform(), "offset points"
+        axes.annotate(name, (1, value), (0, 2), *place, ha="right", color="#555555", size=8)
 
 
 def crosses(axes: Axes, points: Mapping[str, tuple[Estimate, Estimate]]) -> None:

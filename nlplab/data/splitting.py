@@ -27,13 +27,13 @@ def split(rows: Rows, by: str | Sequence[str], test: float = 0.2, seed: int = 0)
     sizes, held_out, room = np.bincount(groups), np.zeros(count, bool), min(round(test * n), n - 1)
     for group in np.random.default_rng(seed).permutation(count):
         if sizes[group] <= room:
-            held_out[group], room = True, room - sizes[group]
+            held_out[group], room = True, room - int(sizes[group])
     if not held_out.any():
         raise ValueError(
             f"Rows that share a value of {', '.join(names)} form groups of {sizes.min()} or more, "
             f"and none fits in a test of {test:.0%}. Raise test, or split by something else."
         )
-    sides = np.flatnonzero(~held_out[groups]), np.flatnonzero(held_out[groups])
+    sides = [np.flatnonzero(held_out[groups] == side).tolist() for side in (False, True)]
     train, held = (
         rows.select(s) if hasattr(rows, "select") else [rows[i] for i in s] for s in sides
     )

@@ -27,7 +27,7 @@ def fingerprint(encoder: Encoder) -> dict[str, Any]:
     """All that decides a passage's vector, in a form that is the same in any process."""
     # Sorted and unnamed, since libraries rename and reorder weights. No pooling reads the pooler.
     weights = sorted(
-        hashlib.sha256(weight.detach().cpu().contiguous().numpy()).hexdigest()
+        hashlib.sha256(weight.detach().cpu().contiguous().numpy().data).hexdigest()
         for name, weight in encoder.named_parameters()
         if "pooler" not in name.split(".")
     )

@@ -98,7 +98,7 @@ class _SharedPrefixes:
 
     def _read(self, prompt: Ids, response: Ids) -> Tensor:
         """The logits for each token of the response, or for the first if it is empty."""
-        shared = len(os.path.commonprefix([self.prompt, prompt[:-1]]))  # type: ignore[list-item]
+        shared = len(os.path.commonprefix([self.prompt, prompt[:-1]]))
         cache = _cache(self.model, [(k[:, :, :shared], v[:, :, :shared]) for k, v in self.layers])
         output = self.model(
             input_ids=torch.tensor([prompt[shared:] + response[:-1]]),

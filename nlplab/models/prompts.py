@@ -19,7 +19,10 @@ def render(tokenizer: Any, prompt: Prompt, chat: bool, name: str = "The prompt")
             "with a role and a content."
         )
     if chat:
-        safe = [m | {"content": as_plain_text(tokenizer, m["content"])} for m in prompt]
+        safe = [
+            {k: as_plain_text(tokenizer, v) if isinstance(v, str) else v for k, v in m.items()}
+            for m in prompt
+        ]
         return tokenizer.apply_chat_template(safe, tokenize=False, add_generation_prompt=True)
     turns = [f"{message['role'].capitalize()}: {message['content']}" for message in prompt]
     return "\n\n".join([*turns, "Assistant:"])

@@ -62,6 +62,7 @@ def ask(
     if isinstance(model, LanguageModel):
         lengths = map(len, model.tokenizer(answers)["input_ids"]) if score else []
         refuse_cuts(model, min(model.room(prompts, max([max_new_tokens, *lengths]))))
+    scores: Any
     if score and isinstance(model, LanguageModel):
         outputs, scores = model.generate_and_score(prompts, answers, max_new_tokens)
     else:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 
 def choose_citations(
-    gains: Sequence[float], min_gain: float = 1.0, slack: float = 1.0
+    gains: Sequence[float], min_gain: float = 2.0, slack: float = 1.0
 ) -> list[int]:
     """The places of the passages to cite, best first.
 

@@ -12,6 +12,9 @@ from nlplab.rag.citations import choose_citations
 from nlplab.retrieval import Hit, Searcher
 from nlplab.retrieval.base import check_k
 
+# Any passage at all changes a reader's style, such as its capitals, and that is no evidence.
+_BLANK = Hit("", "", "There is no information.")
+
 
 def build_prompt(question: str, passages: Sequence[Hit]) -> str:
     """The passages, best first, and then the question. With none, it is closed-book."""
@@ -44,7 +47,7 @@ class RAG:
     max_new_tokens: int = 16
     prompt: Callable[[str, Sequence[Hit]], str] = build_prompt
     cite: bool = True
-    min_gain: float = 1.0
+    min_gain: float = 2.0
     slack: float = 1.0
 
     def __post_init__(self) -> None:
@@ -78,17 +81,22 @@ class RAG:
         return [replace(a, citations=[a.passages[i] for i in next(chosen)]) for a in answers]
 
     def gains(self, questions: Sequence[str], answers: Sequence[Answer]) -> list[list[float]]:
-        """For each passage shown, log p(answer | question, passage) − log p(answer | question)."""
+        """How far each passage shown, alone, raises its answer's log-probability.
+
+        The baseline is the higher of those with no passage, and with one that says nothing.
+        """
         prompts, responses = [], []
         for question, answer in zip(questions, answers, strict=True):
-            contexts = [[], *([hit] for hit in answer.passages)] if answer.passages else []
+            contexts = (
+                [[], [_BLANK], *([hit] for hit in answer.passages)] if answer.passages else []
+            )
             prompts += [self._prompt(question, context) for context in contexts]
             responses += [readers.response(self.lm, answer.text)] * len(contexts)
         scores = map(float, self.lm.log_probs(prompts, responses) if prompts else [])
         gains = []
         for answer in answers:
-            closed_book = next(scores) if answer.passages else 0.0
-            gains.append([next(scores) - closed_book for _ in answer.passages])
+            baseline = max(next(scores), next(scores)) if answer.passages else 0.0
+            gains.append([next(scores) - baseline for _ in answer.passages])
         return gains
 
     def _prompt(self, question: str, passages: Sequence[Hit]) -> str:

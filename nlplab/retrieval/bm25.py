@@ -1,5 +1,6 @@
 """Lexical search."""
 
+import logging
 import re
 from pathlib import Path
 from typing import Any, Self
@@ -63,6 +64,7 @@ class BM25Retriever(Retriever):
         if self._index is None:
             if not any(self._terms):
                 return [[] for _ in queries]
+            logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets itself to DEBUG.
             index = bm25s.BM25(k1=self.k1, b=self.b, method="lucene")
             index.index(self._terms, show_progress=False)
             self._index = index

@@ -7,7 +7,7 @@ import torch
 
 from nlplab import runtime
 
-BENCHMARKS = ["encode", "simcse", "alignment"]
+BENCHMARKS = ["encode", "simcse", "alignment", "retrieval", "position", "files"]
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
     sys.exit(f"Unknown benchmark {unknown.pop()}. Choose from: {', '.join(BENCHMARKS)}.")

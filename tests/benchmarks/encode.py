@@ -19,11 +19,15 @@ def both_sides(*names):
     return [row[side] for row in rows for side in ("sentence1", "sentence2")]
 
 
+def fastest_batch(model, texts):
+    sizes = (16, 32, 64, 128) if runtime.device().type == "cpu" else (128, 256, 512, 1024)
+    return min(sizes, key=lambda size: seconds(partial(model.encode, texts, batch_size=size)))
+
+
 def tuned(name, texts):
     """The peer at our precision, with the batch size that is fastest on some of the texts."""
     model = SentenceTransformer(name, device=str(runtime.device())).to(runtime.precision())
-    sizes = (16, 32, 64, 128) if runtime.device().type == "cpu" else (128, 256, 512, 1024)
-    best = min(sizes, key=lambda size: seconds(partial(model.encode, texts, batch_size=size)))
+    best = fastest_batch(model, texts)
     return f"tuned (batch {best})", partial(model.encode, batch_size=best)
 
 

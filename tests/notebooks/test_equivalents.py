@@ -3,10 +3,13 @@
 import math
 
 import pytest
+import torch
 from datasets import Dataset
 
-from nlplab import data, similarity
-from nlplab.models import Encoder
+from nlplab import data, position, similarity
+from nlplab.models import Encoder, LanguageModel
+from nlplab.rag import RAG
+from nlplab.retrieval import DenseRetriever
 from nlplab.training import fit
 from tests import tiny
 from tests.notebooks import book
@@ -79,3 +82,47 @@ def test_trl_trains_against_a_checker(run_listing):
     prompts = Dataset.from_dict({"prompt": tiny.TEXTS})
     run_listing("04", MODEL="lm", prompts=prompts, correct=correct)
     assert len(checked) == 40 * 8
+
+
+def test_training_on_questions_and_passages(run_listing):
+    pairs = Dataset.from_dict({"question": tiny.WORDS[:6], "positive": tiny.TEXTS})
+    trainer = run_listing("11", MODEL="encoder", pairs=pairs)["trainer"]
+    assert trainer.state.global_step == 2
+    assert math.isfinite(trainer.state.log_history[-1]["train_loss"])
+
+
+def test_retrieving_and_reading_by_hand(run_listing):
+    tiny.lm("t5").save("reader")
+    names = run_listing(
+        "12", ENCODER="encoder", READER="reader", passages=tiny.TEXTS, question="cat"
+    )
+    retriever = DenseRetriever(tiny.encoder(), [{"_id": t, "text": t} for t in tiny.TEXTS])
+    ours = RAG(retriever, LanguageModel("reader"), k=2).ask("cat")
+    assert [hit.text for hit in ours.passages] == [
+        tiny.TEXTS[h["corpus_id"]] for h in names["hits"]
+    ]
+    assert ours.text == names["answer"]
+
+
+def test_sweeping_a_pipeline(run_listing):
+    tiny.lm().save("lm")
+    questions = position.key_value_questions(2, pairs=3)
+    ours = position.sweep(LanguageModel("lm"), questions, [0, 1, 2], max_new_tokens=6).outputs
+    theirs = run_listing("13", MODEL="lm")["results"].outputs
+    assert [[text.strip() for text in row] for row in theirs] == ours
+
+
+def test_llamas_rope(run_listing):
+    x, positions = torch.arange(24.0).view(1, 1, 3, 8), torch.tensor([[0, 5, 9]])
+    turned = run_listing("14", x=x, positions=positions)["queries"]
+    torch.testing.assert_close(turned, position.rope(x, positions[0]))
+
+
+def test_a_projects_models_load_in_the_other_libraries(run_listing, tmp_path):
+    tiny.encoder().save("my-encoder")
+    tiny.lm().save("my-model")
+    names = run_listing("15")
+    assert names["encoder"].encode(["cat"]) == pytest.approx(
+        tiny.encoder().encode(["cat"]), abs=1e-4
+    )
+    assert names["model"].lm_head.weight.equal(tiny.lm().model.lm_head.weight)

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from nlplab import position
+from nlplab.models import long_prompts
 from nlplab.position import Calibrated, ParallelWindows, Question
 from tests import tiny
 
@@ -83,6 +84,19 @@ def test_what_the_readers_cannot_do_is_refused():
             reader.generate(["a cat"])
     with pytest.raises(ValueError, match="Llama"):
         ParallelWindows(tiny.lm("t5"))
+
+
+@kinds
+def test_low_precision_changes_little(kind, monkeypatch):
+    monkeypatch.setattr(long_prompts, "SHORTEST", 1)
+    lm, found = tiny.lm(kind), []
+    for precision in ("float32", "bfloat16"):
+        monkeypatch.setenv("NLPLAB_PRECISION", precision)
+        scores = position.sweep(lm, [QUESTION], [0, 2], max_new_tokens=3, score=True).log_probs
+        logits, maps = ParallelWindows(lm).logits(PROMPTS[0]), position.attention_maps(lm, "a cat")
+        found.append([*scores[0], *logits.tolist(), *maps.flatten().tolist()])
+        assert len(Calibrated(lm, ["a", "the", "on"], max_new_tokens=3).generate(PROMPTS)) == 6
+    assert found[1] == pytest.approx(found[0], abs=0.2) and found[1] != found[0]
 
 
 def test_the_best_go_to_the_ends():

@@ -57,7 +57,8 @@ def test_gains_are_differences_of_log_probabilities_from_transformers():
         labels = torch.tensor([[-100] * len(before) + after])
         return -lm.model(torch.tensor([before + after]), labels=labels).loss.item() * len(after)
 
-    expected = [log_prob(f"{hit.text} bird") - log_prob("bird") for hit in answer.passages]
+    baseline = max(log_prob("bird"), log_prob("There is no information. bird"))
+    expected = [log_prob(f"{hit.text} bird") - baseline for hit in answer.passages]
     assert answer.text and system.gains(["bird"], [answer])[0] == pytest.approx(expected, abs=1e-4)
 
 
@@ -66,9 +67,11 @@ def test_any_generator_reads_and_one_that_scores_also_cites():
     system = RAG(BM25Retriever(CORPUS), reader)
     answer = system.ask("cat")
     assert (answer.text, len(answer.passages), answer.citations) == ("mat", 2, [])
-    reader.log_probs = lambda prompts, _: [-1.0 if "mat" in p else -9.0 for p in prompts]
+    reader.log_probs = lambda prompts, _: [-1.0 if "the mat" in p else -9.0 for p in prompts]
     assert [hit.id for hit in system.ask("cat").citations] == ["d0"]
     assert system.ask("dog").citations == []
+    reader.log_probs = lambda prompts, _: [-1.0 if "passages" in p else -9.0 for p in prompts]
+    assert system.ask("cat").citations == []  # A gain that any passage gives is no evidence.
     reader.generate = lambda prompts: []
     with pytest.raises(ValueError, match="0 outputs for 1"):
         system.ask("cat")

@@ -90,7 +90,7 @@ def preference(row: dict[str, Any]) -> dict[str, Any]:
         if before != also_before or {chosen["role"], rejected["role"]} != {"assistant"}:
             raise ValueError("chosen and rejected must differ only in the assistant's last message")
         continues = isinstance(prompt, list) and before[: len(prompt)] != prompt
-        prompt = prompt + before if continues else before or prompt  # type: ignore[operator]
+        prompt = prompt + before if continues else before or prompt
         sides = [chosen["content"], rejected["content"]]
     elif any(isinstance(side, list) for side in sides):
         raise ValueError("one of chosen and rejected is text, and the other is messages")

@@ -140,9 +140,12 @@ def spreadsheet(path: Path, wanted: Wanted, sheet: str | None) -> list[Record]:
         opening.check_size(path, sum(f.file_size for f in zipfile.ZipFile(content).infolist()))
     content.seek(0)
     try:
-        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(content)
         names = [name for name in book.sheet_names if sheet in (None, name)]
-        sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+        sheets = {
+            n: book.get_sheet_by_name(n, load_merged_cells=False).to_python(skip_empty_area=False)
+            for n in names
+        }
     except CalamineError as error:
         raise ValueError(f"{path} is not a whole, unlocked spreadsheet: {error}") from error
     found, complaints = {}, []
