@@ -14,6 +14,16 @@ parts:
       - file: notebooks/07_sbert
       - file: notebooks/08_simcse
       - file: notebooks/09_diffcse
+  - caption: "Part III: Retrieval"
+    chapters:
+      - file: notebooks/11_dpr
+      - file: notebooks/12_rag
+      - file: notebooks/13_long_context
+      - file: notebooks/14_position_bias
+  - caption: Your own work
+    chapters:
+      - file: notebooks/15_project
+      - file: book/files
   - caption: Reference
     chapters:
       - file: book/setup
