@@ -9,7 +9,7 @@ from tests.benchmarks.timing import seconds
 
 
 def main():
-    frame = data.load("stsb", "train").to_pandas().sample(100_000, replace=True, random_state=0)
+    frame = data.load("sickr", "train").to_pandas().sample(100_000, replace=True, random_state=0)
     writers = {
         "csv": frame.to_csv,
         "jsonl": partial(frame.to_json, orient="records", lines=True),
