@@ -62,7 +62,9 @@ def test_a_page_renders_offline_at_phone_width(browser, name):
 def test_the_menu_opens_on_a_phone(browser):
     page = visit(browser, SITE / "book/welcome.html", width=390)[0]
     page.locator("button.primary-toggle:visible").click()
-    expect(page.locator(".bd-sidebar-primary").get_by_role("link", name="SimCSE")).to_be_in_viewport()
+    expect(
+        page.locator(".bd-sidebar-primary").get_by_role("link", name="SimCSE")
+    ).to_be_in_viewport()
 
 
 def test_an_outside_request_would_be_seen(browser, tmp_path):
